@@ -1,0 +1,6 @@
+"""Ansätze: each owns the physics of one approximation."""
+
+from factorgraph.ansatz.base import Ansatz, Sweeper
+from factorgraph.ansatz.rs import RS
+
+__all__ = ["RS", "Ansatz", "Sweeper"]

@@ -1,0 +1,71 @@
+"""What a solver may ask of an ansatz."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from factorgraph.frozen import Frozen
+from factorgraph.graph import FactorGraph
+from factorgraph.messages import Categorical, Message
+from factorgraph.results import GraphResult
+
+
+class Sweeper(ABC):
+    """The messages of one run on one graph, in whatever form updates them fastest."""
+
+    exact = False
+    """Whether one sweep reaches the only fixed point, from any start."""
+
+    @abstractmethod
+    def sweep(self, damping: float = 0.0, synchronous: bool = False) -> float:
+        """Update every message once, and return the largest change before damping.
+
+        Updates see the newest messages, unless the sweep is `synchronous`.
+        """
+
+    @abstractmethod
+    def kick(self, size: float, rng: np.random.Generator) -> None:
+        """Disturb the messages, so that they leave a fixed point that only symmetry holds them in."""
+
+    @abstractmethod
+    def messages(self) -> Message:
+        """A copy of the messages."""
+
+    @abstractmethod
+    def beliefs(self) -> Categorical:
+        """A copy of the variables' marginals."""
+
+    @abstractmethod
+    def result(self, **report: Any) -> "SweptResult":
+        """The measurements, in a result that also carries the solver's `report`. The run ends here."""
+
+
+class SweptResult(GraphResult, by_value=False):
+    """The end of a run of message passing: its number of `sweeps`, and the `change` in the last one."""
+
+    ansatz: "Ansatz"
+    sweeps: int
+    change: float
+    sweeper: Sweeper
+
+    @cached_property
+    def messages(self) -> Message:
+        return self.sweeper.messages()
+
+
+class Ansatz(Frozen, ABC):
+    """An approximation: its type of message, and how to start, sweep and measure a batch of them."""
+
+    @abstractmethod
+    def on_graph(
+        self,
+        graph: FactorGraph,
+        start: Any,
+        rng: np.random.Generator,
+        *,
+        maximise: bool = False,
+        threads: int = 1,
+    ) -> Sweeper:
+        """Messages on one graph. `start` is "uniform", a batch of messages, or another of the ansatz's starts."""

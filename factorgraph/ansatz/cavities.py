@@ -1,0 +1,146 @@
+"""Replica-symmetric sweeps on any finite graph."""
+
+from typing import Any
+
+import numpy as np
+
+from factorgraph.ansatz.base import Sweeper
+from factorgraph.ansatz.bethe import BeliefResult
+from factorgraph.ansatz.decoding import MaxProductResult
+from factorgraph.arrays import Array, Segments
+from factorgraph.errors import ContradictionError
+from factorgraph.graph import FactorGraph
+from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.local import (
+    CONTRADICTION,
+    FINE,
+    Scratch,
+    Weights,
+    gather,
+    gathered_belief,
+    scatter,
+    store,
+)
+from factorgraph.kernels.semiring import Linear, Ring
+from factorgraph.kernels.wiring import Wiring, states_of
+from factorgraph.messages import Categorical
+from factorgraph.rings import fastest_ring, from_ring, log_ring, to_ring, weights_in
+from factorgraph.threads import in_parallel, share_out
+
+GRAIN = 10_000
+"""The number of messages that pays for waking a thread."""
+
+
+@kernel
+def sweep_variables(
+    ring: Ring,
+    wiring: Wiring,
+    weights: Weights,
+    variables: Array,
+    damping: float,
+    seen: Array,
+    messages: Array,
+    beliefs: Array,
+    scratch: Scratch,
+) -> tuple[float, bool, int]:
+    """Update `variables` in turn, reading messages from `seen` and writing them to `messages`.
+
+    It returns the largest change, whether a variable was skipped as out of the ring's range, and the
+    first one that met a contradiction, or -1.
+    """
+    change, skipped, contradiction = 0.0, False, -1
+    for variable in variables:
+        status = gather(ring, wiring, weights, variable, seen, scratch)
+        if status == FINE:
+            belief = gathered_belief(wiring, variable, scratch)
+            change = store(ring, belief, 0.0, states_of(wiring, variable, beliefs), change)
+            change = scatter(ring, wiring, variable, damping, messages, scratch, change)
+        elif status != CONTRADICTION:
+            skipped = True
+        elif contradiction < 0:
+            contradiction = variable
+    return change, skipped, contradiction
+
+
+class CavitySweeper(Sweeper):
+    """It works on weights while they stay in range, and on log-weights from then on.
+
+    A forest is swept from the leaves to the roots and back, which is exact.
+    """
+
+    def __init__(
+        self, graph: FactorGraph, messages: Categorical | None, threads: int, maximise: bool
+    ) -> None:
+        self.graph, self.maximise = graph, maximise
+        layout = graph.layout
+        self.exact = layout.is_forest
+        self._from_scratch = messages is None or self.exact
+        if messages is None or self.exact:
+            messages = Categorical(np.zeros(layout.messages.total), layout.messages)
+        self.ring = log_ring(layout, maximise) if maximise or self.exact else fastest_ring(layout, messages)
+        self._messages = to_ring(self.ring, messages.relative)
+        self._beliefs = np.full(layout.states.total, self.ring.one)
+        if self.exact:
+            order = np.concatenate([layout.outward_order[::-1], layout.outward_order])
+            rounds = [[(0, len(order))]]
+        else:
+            order = np.argsort(layout.colours, kind="stable")
+            stages, cost = (
+                Segments(np.bincount(layout.colours)).starts,
+                Segments(layout.degrees[order]).starts,
+            )
+            rounds = share_out(stages, cost, threads, GRAIN)
+        scratch = [layout.scratch() for _ in range(max(map(len, rounds)))]
+        self._rounds = [
+            [(order[first:last], scratch[thread]) for thread, (first, last) in enumerate(ranges)]
+            for ranges in rounds
+        ]
+
+    def sweep(self, damping: float = 0.0, synchronous: bool = False) -> float:
+        layout = self.graph.layout
+        fixed = self.ring, layout.wiring, weights_in(self.ring, layout)
+        before = self._messages.copy() if synchronous else self._messages
+        moving = 0.0 if self.exact else damping, before, self._messages, self._beliefs
+
+        def work(job: tuple[Array, Scratch]) -> tuple[float, bool, int]:
+            return sweep_variables(*fixed, job[0], *moving, job[1])
+
+        changes, skipped, stuck = zip(
+            *(each for jobs in self._rounds for each in in_parallel(work, jobs)), strict=True
+        )
+        if max(stuck) >= 0:
+            raise ContradictionError(
+                f"the constraints and evidence leave no value for variable {next(i for i in stuck if i >= 0)}"
+                + ("" if self._from_scratch else ", or else the start contradicts them")
+            )
+        if any(skipped):
+            self._messages = before
+            self._leave_linear_ring()
+            return self.sweep(damping, synchronous)
+        return 0.0 if self.exact else float(max(changes))
+
+    def _leave_linear_ring(self) -> None:
+        self._messages, self._beliefs = (
+            from_ring(self.ring, self._messages),
+            from_ring(self.ring, self._beliefs),
+        )
+        self.ring = log_ring(self.graph.layout)
+
+    def kick(self, size: float, rng: np.random.Generator) -> None:
+        rows = self.graph.layout.messages
+        tilt = rng.permutation(np.linspace(0, 0.5, int(self.graph.cardinalities.max())))
+        noise = -size * (rng.random(rows.total) + tilt[rows.columns()])
+        if isinstance(self.ring, Linear):
+            self._messages *= np.exp(noise)
+        else:
+            self._messages += noise
+
+    def messages(self) -> Categorical:
+        return Categorical(from_ring(self.ring, self._messages), self.graph.layout.messages)
+
+    def beliefs(self) -> Categorical:
+        return Categorical(from_ring(self.ring, self._beliefs), self.graph.states)
+
+    def result(self, **report: Any) -> BeliefResult | MaxProductResult:
+        kind = MaxProductResult if self.maximise else BeliefResult
+        return kind(graph=self.graph, beliefs=self.beliefs(), sweeper=self, **report)

@@ -1,0 +1,67 @@
+"""The replica-symmetric ansatz: one categorical message per half-edge."""
+
+from typing import Any
+
+import numpy as np
+
+from factorgraph.ansatz.base import Ansatz, Sweeper
+from factorgraph.ansatz.bethe import BeliefResult
+from factorgraph.ansatz.cavities import CavitySweeper
+from factorgraph.ansatz.ratios import RatioSweeper
+from factorgraph.errors import InputError
+from factorgraph.graph import FactorGraph
+from factorgraph.messages import Categorical
+from factorgraph.pairs import suits_pairs
+from factorgraph.results import MarginalResult
+from factorgraph.starts import Informed
+
+
+class RS(Ansatz):
+    """Replica symmetry: the measure is one pure state, in which distant variables are independent."""
+
+    def on_graph(
+        self,
+        graph: FactorGraph,
+        start: Any,
+        rng: np.random.Generator,
+        *,
+        maximise: bool = False,
+        threads: int = 1,
+    ) -> Sweeper:
+        """`start` is "uniform", "random", `Informed`, an earlier result, or its messages."""
+        layout = graph.layout
+        messages = (
+            None if isinstance(start, str) and start == "uniform" else starting_messages(graph, start, rng)
+        )
+        if not maximise and not layout.is_forest and suits_pairs(layout):
+            return RatioSweeper(graph, messages, threads)
+        return CavitySweeper(graph, messages, threads, maximise)
+
+
+def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) -> Categorical:
+    layout = graph.layout
+    rows, senders = layout.messages, layout.wiring.variables
+    match start:
+        case str("uniform"):
+            return Categorical(np.zeros(rows.total), rows)
+        case str("random"):
+            return Categorical(np.log(rng.standard_exponential(rows.total)), rows)
+        case Informed(signal=None):
+            raise InputError("an informed start on a graph needs the signal: use instance.informed_start()")
+        case Informed():
+            told = Categorical.certain(graph.to_states(start.signal)[senders], rows)
+            keep = rng.random(len(senders)) < start.fraction
+            return told.where(keep, starting_messages(graph, start.otherwise, rng))
+        case Categorical() if np.array_equal(start.rows.sizes, rows.sizes):
+            return start
+        case MarginalResult() if np.array_equal(start.graph.cardinalities, graph.cardinalities):
+            if isinstance(start, BeliefResult) and np.array_equal(
+                start.graph.layout.wiring.variables, senders
+            ):
+                return start.messages
+            return start.beliefs.take(senders)
+        case Categorical() | MarginalResult():
+            raise InputError("this warm start comes from a graph with other variables or factors")
+    raise InputError(
+        f'a start is "uniform", "random", fg.Informed, a result or its messages, not {start!r:.60}'
+    )

@@ -1,0 +1,46 @@
+"""A number with its error, and the error of a mean over correlated measurements."""
+
+from math import floor, isfinite, log10
+
+import attrs
+import numpy as np
+
+from factorgraph.arrays import Array
+
+
+@attrs.frozen(repr=False)
+class Estimate:
+    """A `value` and one standard `error`. It prints its significant digits, and `float()` gives the value."""
+
+    value: float = attrs.field(converter=float)
+    error: float = attrs.field(converter=float)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification) if specification else repr(self)
+
+    def __repr__(self) -> str:
+        if not (self.error > 0 and isfinite(self.error)):
+            return f"{self.value:.12g} ± {self.error:g}"
+        return f"{self.value:.{min(15, max(0, 1 - floor(log10(self.error))))}f} ± {self.error:.2g}"
+
+
+def autocorrelation_time(series: Array) -> float:
+    """τ = 1 + 2 Σ_t ρ(t), so that T measurements are worth T / τ independent ones.
+
+    The sum is Geyer's: over pairs of lags, for as long as they stay positive, made to decrease.
+    """
+    centred = series - series.mean()
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * len(series))) ** 2)[: len(series) // 2 * 2]
+    if len(series) < 4 or not covariance[0] > 0:
+        return 1.0
+    pairs = np.minimum.accumulate(covariance.reshape(-1, 2).sum(axis=1) / covariance[0])
+    return max(1.0, 2 * float(pairs[pairs > 0].sum()) - 1)
+
+
+def mean_of(series: Array) -> Estimate:
+    """The mean of a stationary series, with an error that accounts for its autocorrelation."""
+    time = autocorrelation_time(series)
+    return Estimate(series.mean(), np.sqrt(series.var() * time / max(len(series) - time, 1)))

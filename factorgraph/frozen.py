@@ -1,0 +1,48 @@
+"""The base of models, solvers and results: declare annotated fields, get a frozen, validated class."""
+
+from collections.abc import Callable
+from math import inf
+from numbers import Integral, Real
+from typing import Any, Self, dataclass_transform
+
+import attrs
+
+from factorgraph.errors import InputError
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(attrs.field,))
+class Frozen:
+    """Each subclass's annotated attributes become keyword arguments that can't be changed afterwards."""
+
+    def __init_subclass__(cls, *, by_value: bool = True) -> None:
+        """`by_value=False` leaves comparing and printing to the class, as one that holds arrays must."""
+        attrs.frozen(cls, slots=False, kw_only=True, auto_attribs=True, eq=by_value, repr=by_value)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return attrs.evolve(self, **changes)  # type: ignore[misc]
+
+
+def check_number(
+    name: str, value: Any, low: float = -inf, high: float = inf, *, whole: bool = False, strict: bool = False
+) -> None:
+    """Refuse anything but a number in [low, high]; `strict` leaves the ends out."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if is_number and (low < value < high if strict else low <= value <= high):
+        return
+    bounds = [f"{'above' if strict else 'at least'} {low:g}"] * (low > -inf)
+    bounds += [f"{'below' if strict else 'at most'} {high:g}"] * (high < inf)
+    wanted = f"{'a whole number' if whole else 'a number'} {' and '.join(bounds)}".rstrip()
+    raise InputError(f"{name} must be {wanted}, not {value!r}")
+
+
+def number(
+    low: float = -inf, high: float = inf, *, whole: bool = False, strict: bool = False
+) -> Callable[[Any, Any, Any], None]:
+    """A field's validator, after `check_number`. None passes where it is the field's default."""
+
+    def validate(_: Any, field: Any, value: Any) -> None:
+        if value is not None or field.default is not None:
+            check_number(field.name, value, low, high, whole=whole, strict=strict)
+
+    return validate

@@ -1,0 +1,66 @@
+"""The decorators behind all compiled code.
+
+Compiled code allocates nothing, so it needs no reference counts: callers pass in scratch arrays.
+"""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True, "_nrt": False}
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """A digest of a module's source, and of each module whose compiled functions it imports."""
+    namespace = vars(sys.modules[module])
+    imported = {value.py_func.__module__ for value in namespace.values() if is_jitted(value)} - {module}
+    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes() + Path(__file__).read_bytes())
+    digest.update("".join(map(_fingerprint, sorted(imported))).encode())
+    return digest.hexdigest()[:10]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # numba notices edits to the function's own file only, but it files its cache under the qualified name.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # nowhere to write a cache
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Python itself must not call it."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def view(function: Function) -> Function:
+    """Like `inline`, for a short function that returns a slice, which numba allows no call to do here."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])  # to read; second-level cache; data
+
+    return numba.void(array, numba.int64), generate
+
+
+prefetch = intrinsic(_prefetch)
+"""`prefetch(array, index)` asks the processor to start loading an element that is needed soon."""

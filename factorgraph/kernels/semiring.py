@@ -1,0 +1,116 @@
+"""Three arithmetics for one set of message-passing kernels.
+
+A kernel takes a ring as its first argument, and numba compiles it once for each ring's type.
+"""
+
+from math import exp, inf, log1p
+from typing import Any, NamedTuple, TypeAlias
+
+from numba.extending import overload
+
+from factorgraph.arrays import Array
+from factorgraph.kernels.jit import inline
+
+LINEAR, LOG, MAX = range(3)
+
+LOWEST_LOG = -1e100
+"""Where a log-weight that falls for ever comes to rest, so that it never turns into a true zero."""
+
+
+class Linear(NamedTuple):
+    """Sum-product on weights. It is fast, and exact while every non-zero weight stays above `floor`."""
+
+    negligible: float
+    floor: float
+    zero: float = 0.0
+    one: float = 1.0
+
+
+class Log(NamedTuple):
+    """Sum-product on log-weights, which holds any range."""
+
+    negligible: float = -inf
+    floor: float = -inf
+    zero: float = -inf
+    one: float = 0.0
+
+
+class Max(NamedTuple):
+    """Max-product on log-weights."""
+
+    negligible: float = -inf
+    floor: float = -inf
+    zero: float = -inf
+    one: float = 0.0
+
+
+Ring: TypeAlias = Linear | Log | Max
+_KINDS = {Linear: LINEAR, Log: LOG, Max: MAX}
+
+
+def kind(ring: Ring) -> int:
+    """LINEAR, LOG or MAX: in compiled code a constant, so that branches on it vanish."""
+    return _KINDS[type(ring)]
+
+
+def _compiled_kind(ring):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+    constant = _KINDS[ring.instance_class]
+    return lambda ring: constant
+
+
+overload(kind, jit_options={"forceinline": True})(_compiled_kind)
+
+
+@inline
+def add(ring: Ring, a: float, b: float) -> float:
+    if kind(ring) == LINEAR:
+        return a + b
+    high, low = max(a, b), min(a, b)
+    if kind(ring) == MAX or low == -inf:
+        return high
+    return high + log1p(exp(low - high))
+
+
+@inline
+def times(ring: Ring, a: float, b: float) -> float:
+    return a * b if kind(ring) == LINEAR else a + b
+
+
+@inline
+def normalise(ring: Ring, weights: Array) -> bool:
+    """Scale `weights` so that the largest is one. False if all are zero."""
+    largest = ring.zero
+    for state in range(len(weights)):
+        largest = max(largest, weights[state])
+    if largest == ring.zero:
+        return False
+    scale = 1 / largest if kind(ring) == LINEAR else -largest
+    for state in range(len(weights)):
+        weights[state] = times(ring, weights[state], scale)
+        if kind(ring) != LINEAR and -inf < weights[state] < LOWEST_LOG:
+            weights[state] = LOWEST_LOG
+    return True
+
+
+@inline
+def largest_change(ring: Ring, new: float, old: float, so_far: float) -> float:
+    """The larger of `so_far` and the relative change |new - old| / (new + old).
+
+    Below the ring's negligible weight the change counts in proportion to the weight, because hard
+    constraints can drive a weight towards zero for ever.
+    """
+    if kind(ring) == LINEAR:
+        scale = max(new + old, ring.negligible)
+        return abs(new - old) / scale if abs(new - old) > so_far * scale else so_far
+    if new == old:
+        return so_far
+    change, size = min(1.0, abs(new - old) / 2), max(new, old) - ring.negligible
+    return max(so_far, change * exp(size) if size < 0 else change)
+
+
+@inline
+def blend(ring: Ring, new: float, old: float, damping: float) -> Any:
+    """The damped value. A true zero takes effect at once, and an old zero does not stick."""
+    if new == ring.zero or old == ring.zero:
+        return new
+    return new + damping * (old - new)

@@ -1,0 +1,96 @@
+"""Messages: typed batches of arrays."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from factorgraph.arrays import Array, Ragged, Segments, log, read_only
+
+
+class Message(ABC):
+    """A batch of messages of one type, with the little geometry that a stability check needs.
+
+    A *direction* is a flat array: a small displacement of the whole batch.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def random_direction(self, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def moved(self, direction: Array) -> Self: ...
+
+    @abstractmethod
+    def direction_to(self, other: Self) -> Array: ...
+
+    @abstractmethod
+    def length(self, direction: Array) -> float:
+        """How much a direction changes the laws that the messages stand for."""
+
+    @abstractmethod
+    def scaled(self, direction: Array, factors: Array) -> Array:
+        """The direction with each message's part multiplied by its own factor."""
+
+
+class Categorical(Message):
+    """Laws on finitely many states, as log-weights end to end. They need not be normalised."""
+
+    def __init__(self, log_weights: Array, rows: Segments) -> None:
+        self.log_weights, self.rows = read_only(log_weights), rows
+
+    @classmethod
+    def certain(cls, states: Array, rows: Segments) -> "Categorical":
+        """Each law concentrated on one state."""
+        return cls(log(rows.columns() == rows.spread(states)), rows)
+
+    def __len__(self) -> int:
+        return len(self.rows.sizes)
+
+    def __repr__(self) -> str:
+        return f"Categorical({len(self):,} laws)"
+
+    @cached_property
+    def relative(self) -> Array:
+        """The log-weights, each law's largest being 0."""
+        return read_only(self.log_weights - self.rows.spread(self.rows.reduce(np.maximum, self.log_weights)))
+
+    @cached_property
+    def flat_probabilities(self) -> Array:
+        weights = np.exp(self.relative)
+        weights /= self.rows.spread(self.rows.reduce(np.add, weights))
+        return read_only(weights)
+
+    @property
+    def probabilities(self) -> Array | Ragged:
+        """One row per law."""
+        return self.rows.rows(self.flat_probabilities)
+
+    def take(self, laws: Array) -> "Categorical":
+        return Categorical(self.log_weights[self.rows.entries(laws)], Segments(self.rows.sizes[laws]))
+
+    def where(self, keep: Array, other: "Categorical") -> "Categorical":
+        """These laws where `keep` holds, and the other's elsewhere."""
+        return Categorical(np.where(self.rows.spread(keep), self.log_weights, other.log_weights), self.rows)
+
+    def random_direction(self, rng: np.random.Generator) -> Array:
+        return rng.standard_normal(self.rows.total)
+
+    def moved(self, direction: Array) -> Self:
+        return type(self)(self.relative + direction, self.rows)
+
+    def direction_to(self, other: Self) -> Array:
+        both = np.isfinite(self.relative) & np.isfinite(other.relative)
+        return np.asarray(np.subtract(other.relative, self.relative, out=np.zeros(len(both)), where=both))
+
+    def length(self, direction: Array) -> float:
+        """In Fisher's metric: the root of the summed variances of the direction under each law."""
+        weights = self.flat_probabilities
+        centred = direction - self.rows.spread(self.rows.reduce(np.add, weights * direction))
+        return float(np.sqrt((weights * centred**2).sum()))
+
+    def scaled(self, direction: Array, factors: Array) -> Array:
+        return np.asarray(direction * self.rows.spread(factors))

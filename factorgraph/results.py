@@ -1,0 +1,196 @@
+"""What solvers return. A result says how it was made, and whether it can be trusted."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self, overload
+
+import attrs
+import numpy as np
+
+from factorgraph.arrays import Array, Ragged, expectation
+from factorgraph.errors import ConvergenceWarning, InputError, StabilityWarning
+from factorgraph.frozen import Frozen
+from factorgraph.graph import FactorGraph
+from factorgraph.messages import Categorical
+from factorgraph.version import VERSION
+
+
+@attrs.frozen(repr=False)
+class Stability(Mapping[str, float]):
+    """The factor by which each mode of perturbation grows per step. A mode above 1 is unstable."""
+
+    growth: Mapping[str, float]
+
+    @property
+    def unstable(self) -> list[str]:
+        """The names of the modes that grow."""
+        return [mode for mode, growth in self.items() if growth > 1]
+
+    @property
+    def stable(self) -> bool:
+        return not self.unstable
+
+    def __getitem__(self, mode: str) -> float:
+        return self.growth[mode]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.growth)
+
+    def __len__(self) -> int:
+        return len(self.growth)
+
+    def __repr__(self) -> str:
+        rates = ", ".join(f"{mode} {growth:.4g}" for mode, growth in self.items())
+        return f"{'stable' if self.stable else 'UNSTABLE'} ({rates})"
+
+
+class Result(Frozen, by_value=False):
+    """The `solver` with its settings, the `seed` that it used, and the library's `version`.
+
+    `trouble` says why the run did not converge and what to change. `stability` is None if it was not tested.
+    """
+
+    solver: Any
+    seed: int | None = None
+    version: str = VERSION
+    trouble: str | None = None
+    stability: Stability | None = None
+
+    shown: ClassVar[tuple[str, ...]] = ()
+    """The attributes that printing lists."""
+
+    @property
+    def converged(self) -> bool:
+        return self.trouble is None
+
+    def warn(self) -> Self:
+        """Warn the solver's caller if the result is unconverged or unstable."""
+        if self.trouble:
+            warnings.warn(self.trouble, ConvergenceWarning, stacklevel=3)
+        if self.stability is not None and not self.stability.stable:
+            warnings.warn(f"this solution is {self.stability}", StabilityWarning, stacklevel=3)
+        return self
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} of {self.solver}"]
+        lines += [f"  NOT CONVERGED: {self.trouble}"] * (not self.converged)
+        for name in (*self.shown, "stability"):
+            if (value := getattr(self, name)) is not None:
+                lines.append(f"  {name}: {value:.10g}" if isinstance(value, float) else f"  {name}: {value}")
+        return "\n".join(lines)
+
+
+class GraphResult(Result, by_value=False):
+    """A result on one `graph`."""
+
+    graph: FactorGraph
+
+    @property
+    def model(self) -> Any:
+        return self.graph.model
+
+
+class MarginalResult(GraphResult, by_value=False):
+    """A result that knows each variable's marginal."""
+
+    beliefs: Categorical
+
+    @property
+    def marginals(self) -> Array | Ragged:
+        """`marginals[i]` is the law of variable i. They form an (n, q) array if all have q states."""
+        return self.beliefs.probabilities
+
+    @cached_property
+    def mmo(self) -> Array:
+        """Each variable's likeliest value: the estimator of maximum mean overlap. It is not the joint MAP."""
+        return self.graph.domain.to_values(self.beliefs.rows.argmax(self.beliefs.log_weights))
+
+    @property
+    def magnetisations(self) -> Array:
+        """Each variable's mean value."""
+        rows = self.beliefs.rows
+        return rows.reduce(
+            np.add, self.beliefs.flat_probabilities * self.graph.domain.to_values(rows.columns())
+        )
+
+
+def energy_of(log_weight: float, inverse_temperature: float) -> float:
+    if not inverse_temperature:
+        raise InputError(
+            "at inverse temperature 0 the log-weights hold no energy: use a small one, such as 1e-9"
+        )
+    return -log_weight / inverse_temperature
+
+
+class ThermodynamicResult(MarginalResult, by_value=False):
+    """A result that knows ln Z and the factors' marginals. Each figure is computed when first asked for."""
+
+    @cached_property
+    def log_partition(self) -> float:
+        """ln Z."""
+        raise NotImplementedError
+
+    @cached_property
+    def term_means(self) -> dict[str, float]:
+        """Each term's mean log-weight, per variable."""
+        return {
+            name: self._mean_log_weight(name) / self.graph.n if len(group) else 0.0
+            for name, group in self.graph.groups.items()
+        }
+
+    @property
+    def free_entropy(self) -> float:
+        """ln Z per variable."""
+        return self.log_partition / self.graph.n
+
+    @property
+    def energy(self) -> float:
+        """Per variable: minus the mean log-weight, over the inverse temperature."""
+        return energy_of(sum(self.term_means.values()), self.graph.inverse_temperature)
+
+    @property
+    def entropy(self) -> float:
+        """Per variable."""
+        return self.free_entropy - sum(self.term_means.values())
+
+    @overload
+    def factor_marginals(self) -> list[Array]: ...
+
+    @overload
+    def factor_marginals(self, term: str) -> Array: ...
+
+    def factor_marginals(self, term: str | None = None) -> Array | list[Array]:
+        """The joint laws (M, q1, ..., qk) on one term's factors, or a list for all factors in their order."""
+        graph = self.graph
+        if term is None:
+            listed = {
+                number: table
+                for name, numbers in graph.numbering.items()
+                for number, table in zip(numbers.tolist(), self._factor_marginals(name), strict=True)
+            }
+            others = [name for name in graph.blocks if name not in graph.numbering]
+            return [listed[number] for number in sorted(listed)] + [
+                table for name in others for table in self._factor_marginals(name)
+            ]
+        if term not in graph.blocks:
+            raise InputError(f"the graph has factors of {list(graph.blocks)}, and none of {term!r}")
+        return self._factor_marginals(term)
+
+    def _factor_marginals(self, term: str) -> Array:
+        block = self.graph.blocks[term]
+        if block.arity > 1:
+            return self._joint_marginals(term)
+        if block.arity == 0:
+            return np.ones(len(block.rows))
+        return self.beliefs.flat_probabilities[self.beliefs.rows.entries(block.scopes[:, 0])].reshape(
+            len(block.rows), -1
+        )
+
+    def _joint_marginals(self, term: str) -> Array:
+        """The factor marginals of a term on two variables or more."""
+        raise NotImplementedError
+
+    def _mean_log_weight(self, term: str) -> float:
+        block = self.graph.blocks[term]
+        return expectation(self._factor_marginals(term), block.bank.tables[block.rows])

@@ -1,0 +1,55 @@
+"""Runs kernels on several cores.
+
+Kernels release the interpreter lock, so plain threads suffice. Unlike numba's threading layers they
+survive a fork, and they cost no compile time.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numba
+import numpy as np
+
+from factorgraph.arrays import Array
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def thread_count(requested: int | None) -> int:
+    """As requested; by default the cores that this process may use, or NUMBA_NUM_THREADS if that is set."""
+    return requested or int(numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, because a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(max_workers=256, thread_name_prefix=f"factorgraph-{process}")
+
+
+def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+    """`work` on every job at once, the first of them on the calling thread."""
+    others = [_pool(os.getpid()).submit(work, job) for job in jobs[1:]]
+    return [work(jobs[0]), *(other.result() for other in others)]
+
+
+def share_out(stages: Array, cost: Array, threads: int, grain: int) -> list[list[tuple[int, int]]]:
+    """Cut a row of items into rounds, each a list of ranges that may run at the same time.
+
+    Items `stages[c]:stages[c + 1]` are independent of each other. `cost[i]` is the work before item i,
+    and a thread is worth waking for `grain` of it. Stages too small to share join into one range.
+    """
+    rounds: list[list[tuple[int, int]]] = []
+    for first, last in zip(stages[:-1].tolist(), stages[1:].tolist(), strict=True):
+        parts = min(threads, int(cost[last] - cost[first]) // grain)
+        if parts > 1:
+            cuts = np.searchsorted(cost, np.linspace(cost[first], cost[last], parts + 1)[1:-1]).tolist()
+            rounds.append(list(zip([first, *cuts], [*cuts, last], strict=True)))
+        elif rounds and len(rounds[-1]) == 1:
+            rounds[-1] = [(rounds[-1][0][0], last)]
+        else:
+            rounds.append([(first, last)])
+    return rounds

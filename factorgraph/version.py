@@ -1,0 +1,3 @@
+"""The library's version, which every result records."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,87 @@
+"""Draws instances of a model, planting a signal where the model has one."""
+
+from contextlib import suppress
+from typing import overload
+
+import numpy as np
+
+from factorgraph.arrays import Array, read_only
+from factorgraph.errors import InputError, SolverError, TooWideError
+from factorgraph.graph import FactorGraph
+from factorgraph.instance import Instance, PlantedInstance
+from factorgraph.kernels.random import new_key
+from factorgraph.model import Model, fixed_size
+from factorgraph.planted import Parts, PlantedModel
+from factorgraph.solver import Sampler, seeded
+from factorgraph.solvers.decimation import DecimationSampler
+from factorgraph.solvers.exact import Exact
+from factorgraph.solvers.monte_carlo import MonteCarlo
+
+SMALL = 200
+"""Exact sampling is tried on priors with at most this many variables."""
+
+
+@overload
+def draw_instance(model: Model, n: int | None = None, *, seed: int | None = None) -> Instance: ...
+
+
+@overload
+def draw_instance(
+    model: PlantedModel,
+    n: int | None = None,
+    *,
+    seed: int | None = None,
+    sampler: Sampler | None = None,
+    inference: PlantedModel | None = None,
+) -> PlantedInstance: ...
+
+
+def draw_instance(
+    model: Model | PlantedModel,
+    n: int | None = None,
+    *,
+    seed: int | None = None,
+    sampler: Sampler | None = None,
+    inference: PlantedModel | None = None,
+) -> Instance:
+    """Draw a graph on n variables; for a planted model also a signal, its observations and the posterior.
+
+    `sampler` draws the signal. By default that is the prior's own, an exact one on a forest or a small
+    graph, and otherwise `MonteCarlo`, which raises if it can't equilibrate. `inference` is the model that
+    the posterior assumes, if that is not the true one.
+    """
+    seed, rng = seeded(seed)
+    if isinstance(model, Model) and sampler is None and inference is None:
+        return Instance(model=model, seed=seed, graph=model.draw(n, rng))
+    if not isinstance(model, PlantedModel) or not isinstance(inference, PlantedModel | None):
+        raise InputError(
+            "draw_instance takes an instance of fg.Model, or of fg.PlantedModel with an optional sampler and "
+            f"inference model, not {model!r}" + (f" and {inference!r}" if inference else "")
+        )
+    if not isinstance(sampler, Sampler | None):
+        raise InputError(f"a sampler is an object such as DecimationSampler(), not {sampler!r}")
+    parts = Parts(model)
+    prior = parts.prior.draw(
+        fixed_size([*parts.terms.values(), *parts.observed.values()]) if n is None else n, rng
+    )
+    signal = read_only(_draw_signal(prior, sampler or parts.prior.sampler(), rng))
+    data = parts.observe(prior, signal, rng)
+    graph = (inference or model).posterior(data)
+    return PlantedInstance(model=model, seed=seed, graph=graph, prior=prior, signal=signal, observations=data)
+
+
+def _draw_signal(prior: FactorGraph, sampler: Sampler | None, rng: np.random.Generator) -> Array:
+    seed = new_key(rng)
+    if sampler is not None:
+        return (sampler.replace(seed=seed) if sampler.seed is None else sampler).sample(prior)
+    if prior.n <= SMALL:
+        with suppress(TooWideError):
+            return Exact(seed=seed, max_entries=2**22).sample(prior)
+    if prior.layout.is_forest:
+        return DecimationSampler(seed=seed).sample(prior)
+    try:
+        return MonteCarlo(seed=seed).sample(prior)
+    except SolverError as error:
+        raise SolverError(
+            f"no valid signal could be drawn (`sampler=` takes other settings): {error}"
+        ) from None
