@@ -67,7 +67,7 @@ class Table(Factor):
 
     def log_weight(self, *values: Array, **parameters: Array) -> Any:
         """Each table at the states `values`."""
-        return parameters["log_table"][(slice(None), *values)]
+        return np.moveaxis(parameters["log_table"], 0, -1)[values].T
 
     def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
         tables, shape = parameters["log_table"], tuple(map(len, axes))

@@ -40,6 +40,10 @@ class FactorGroup:
         return f"FactorGroup({len(self)} factors of arity {self.scopes.shape[1]}, {self.factor})"
 
 
+def _copy(groups: Mapping[str, FactorGroup]) -> Mapping[str, FactorGroup]:
+    return dict(groups)
+
+
 @attrs.frozen(eq=False, repr=False, slots=False)
 class FactorGraph:
     """The measure P(s) ∝ Π_a ψ_a(s_a) on n variables.
@@ -49,7 +53,7 @@ class FactorGraph:
 
     n: int
     domain: Domain
-    groups: Mapping[str, FactorGroup] = attrs.field(converter=lambda groups: dict(groups))
+    groups: Mapping[str, FactorGroup] = attrs.field(converter=_copy)
     inverse_temperature: float = attrs.field(default=1.0, kw_only=True)
     model: Any = attrs.field(default=None, kw_only=True)
     """The model that the graph was drawn from, if any."""

@@ -58,7 +58,7 @@ class Declaration(Frozen):
     """What models have in common: parameters, declared as annotated attributes."""
 
     def __attrs_post_init__(self) -> None:
-        for field in attrs.fields(type(self)):  # type: ignore[misc]
+        for field in attrs.fields(type(self)):  # type: ignore[arg-type]
             value = getattr(self, field.name)
             if field.type in (float, "float", int, "int") and value is not None and as_law(value) is None:
                 check_number(field.name, value, whole=field.type in (int, "int"))

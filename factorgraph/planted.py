@@ -1,7 +1,7 @@
 """Declaring an inference problem: a prior, and observations of a signal drawn from it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class Parts:
         if name in self.observed and not is_pair:
             raise InputError(f"the data for {name!r} must be a pair (scopes, values)")
         has_values = name in self.observed or (is_pair and isinstance(entry[1], Mapping))
-        where, values = entry if has_values else (entry, {})
+        where, values = entry if has_values else (entry, cast(Any, {}))
         scopes, size, _ = read_edges(where)
         arity = self.places[name].arity
         if not len(scopes):

@@ -63,9 +63,9 @@ class Symmetry:
             return
         states = [state for members in self.classes[: len(images) + 1] for state in members]
         for image in self.classes:
-            if image not in images and len(image) == len(self.classes[len(images)]):
-                if self._preserves(states, [state for members in (*images, image) for state in members]):
-                    yield from self._extend([*images, image])
+            fits = image not in images and len(image) == len(self.classes[len(images)])
+            if fits and self._preserves(states, [state for members in (*images, image) for state in members]):
+                yield from self._extend([*images, image])
 
 
 def _witnesses(bank: Bank) -> list[Array]:

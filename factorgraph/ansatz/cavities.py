@@ -100,10 +100,10 @@ class CavitySweeper(Sweeper):
         layout = self.graph.layout
         fixed = self.ring, layout.wiring, weights_in(self.ring, layout)
         before = self._messages.copy() if synchronous else self._messages
-        moving = 0.0 if self.exact else damping, before, self._messages, self._beliefs
+        moving = before, self._messages, self._beliefs
 
         def work(job: tuple[Array, Scratch]) -> tuple[float, bool, int]:
-            return sweep_variables(*fixed, job[0], *moving, job[1])
+            return sweep_variables(*fixed, job[0], 0.0 if self.exact else damping, *moving, job[1])
 
         changes, skipped, stuck = zip(
             *(each for jobs in self._rounds for each in in_parallel(work, jobs)), strict=True

@@ -64,7 +64,7 @@ def _store(totals: Array, incoming: Array, damping: float, stored: Array) -> Any
 
     Positive floats are ordered as their bits are, and a maximum of integers becomes vector code.
     """
-    largest = 0
+    largest: Any = 0
     for slot in range(len(stored)):
         new, old = totals[slot] / incoming[slot], stored[slot]
         largest = max(largest, np.float64(abs(new - old) / (new + old)).view(np.int64))
