@@ -6,6 +6,7 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from factorgraph.ansatz import RS, Ansatz, Sweeper
+from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.channels import Observe, Reveal
 from factorgraph.domains import Finite, Mixed
 from factorgraph.ensembles import DegreeLaw, ErdosRenyi, FixedGraph, Graphs, RandomRegular, Sites
@@ -30,7 +31,7 @@ from factorgraph.model import Model, Term
 from factorgraph.planted import PlantedModel
 from factorgraph.results import Result, Stability
 from factorgraph.solver import Sampler, Solver
-from factorgraph.starts import Informed
+from factorgraph.starts import Informed, Noisy, Polarised
 from factorgraph.version import VERSION as __version__
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "FixedGraph",
     "Graphs",
     "Informed",
+"Noisy","Polarised","MarginalLaw",
     "InputError",
     "Instance",
     "Law",

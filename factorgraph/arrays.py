@@ -45,6 +45,12 @@ def log(weights: ArrayLike) -> Array:
         return np.asarray(np.log(np.asarray(weights, float)))
 
 
+def log_sum_exp(log_weights: Array) -> Array:
+    """ln Σ exp over the last axis."""
+    top = log_weights.max(axis=-1, keepdims=True).clip(-1e300)
+    return np.asarray(log(np.exp(log_weights - top).sum(axis=-1)) + top[..., 0])
+
+
 def expectation(probabilities: Array, values: Array) -> float:
     """Σ p·value, in which a value of zero probability counts nothing even if it is infinite."""
     return float((probabilities * np.where(probabilities > 0, values, 0.0)).sum())

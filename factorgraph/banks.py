@@ -43,6 +43,9 @@ class Bank:
         entries = self.entries(states, np.arange(max(self.shape), dtype=np.int32))
         return np.asarray(self.log_weights[:, entries.reshape(self.shape)])
 
+    def take(self, rows: Array) -> "Bank":
+        return attrs.evolve(self, log_weights=self.log_weights[rows])
+
     def tabulated(self) -> "Bank":
         return Bank.of_tables(self.tables)
 

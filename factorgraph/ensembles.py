@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from factorgraph.arrays import Array, integers, numbers
-from factorgraph.errors import InputError
+from factorgraph.arrays import Array, integers, log, numbers
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import check_number, number
 from factorgraph.generation import distinct_scopes, is_realisable, scopes_with_degrees
 from factorgraph.limits import require_memory, require_room
@@ -22,6 +22,12 @@ class Graphs(ABC):
 
     @abstractmethod
     def _draw(self, n: int, rng: np.random.Generator) -> Array: ...
+
+    def degree_law(self) -> Array:
+        """The probability that a variable is in 0, 1, 2, ... factors, as n grows without bound."""
+        raise UnsupportedError(
+            f"{self} is no ensemble: solve model.draw() with BeliefPropagation, or give the model a fg.DegreeLaw"
+        )
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> Array:
         """The scopes (M, arity) of one graph on n variables."""
@@ -37,6 +43,9 @@ class Sites(Graphs):
     fraction: float = attrs.field(default=1.0, validator=number(0, 1))
     arity = 1
 
+    def degree_law(self) -> Array:
+        return np.array([1 - self.fraction, self.fraction])
+
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         return np.flatnonzero(rng.random(n) < self.fraction)
 
@@ -47,6 +56,10 @@ class RandomRegular(Graphs):
 
     degree: int = attrs.field(validator=number(0, whole=True))
     arity: int = attrs.field(default=2, validator=number(2, whole=True))
+
+    def degree_law(self) -> Array:
+        require_memory(8.0 * self.degree, f"the degree {self.degree}")
+        return np.bincount([self.degree]).astype(float)
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         require_room(n, n * self.degree)
@@ -63,6 +76,13 @@ class ErdosRenyi(Graphs):
 
     degree: float = attrs.field(validator=number(0, 1e9))
     arity: int = attrs.field(default=2, validator=number(2, whole=True))
+
+    def degree_law(self) -> Array:
+        require_memory(40 * self.degree, f"the degree {self.degree}")
+        degrees = np.arange(1, self.degree + 10 * self.degree**0.5 + 20)
+        law = np.exp(np.append(0, np.cumsum(log(self.degree / degrees))) - self.degree)
+        law = law[: np.flatnonzero(law > 1e-15)[-1] + 1]
+        return np.asarray(law / law.sum())
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         require_room(n, n * self.degree)
@@ -97,8 +117,11 @@ class DegreeLaw(Graphs):
     )
     arity: int = attrs.field(default=2, validator=number(2, whole=True))
 
+    def degree_law(self) -> Array:
+        return np.array(self.probabilities)
+
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        law = np.array(self.probabilities)
+        law = self.degree_law()
         require_room(n, n * float(law @ np.arange(len(law))))
         for _ in range(200 * self.arity):
             counts = rng.multinomial(n, law)

@@ -1,6 +1,6 @@
 """A number with its error, and the error of a mean over correlated measurements."""
 
-from math import floor, isfinite, log10
+from math import floor, hypot, isfinite, log10
 
 import attrs
 import numpy as np
@@ -17,6 +17,20 @@ class Estimate:
 
     def __float__(self) -> float:
         return self.value
+
+    def __add__(self, other: "Estimate | float") -> "Estimate":
+        """Errors add as those of independent estimates."""
+        return Estimate(self.value + float(other), hypot(self.error, getattr(other, "error", 0.0)))
+
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.error * abs(factor))
+
+    def sign(self, floor: float = 0.0) -> int:
+        """+1 or -1, or 0 if the value is within four errors, or within `floor`, of zero."""
+        return int(np.sign(self.value)) if abs(self.value) > max(4 * self.error, floor) else 0
 
     def __format__(self, specification: str) -> str:
         return format(self.value, specification) if specification else repr(self)

@@ -101,3 +101,11 @@ def as_factor(factor: Factor | Callable[..., Any]) -> Factor:
     if not callable(factor) or isinstance(factor, type):
         raise InputError(f"a factor must be a function or an instance of Factor, not {factor!r}")
     return Function(factor)
+
+
+def checked_bank(name: str, factor: Factor, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
+    """The factor's bank. An error in it says which term it belongs to."""
+    try:
+        return factor.bank(axes, parameters)
+    except InputError as error:
+        raise InputError(f"in {name!r}, {error}") from error.__cause__

@@ -14,7 +14,7 @@ from factorgraph.arrays import Array, Segments, integers, log, numbers, read_onl
 from factorgraph.banks import Block, distinct_rows
 from factorgraph.domains import SPINS, Domain, Mixed
 from factorgraph.errors import ContradictionError, InputError
-from factorgraph.factors import Factor, Product, Table, as_factor
+from factorgraph.factors import Factor, Product, Table, as_factor, checked_bank
 from factorgraph.frozen import check_number
 from factorgraph.layout import Layout
 from factorgraph.limits import require_room
@@ -204,10 +204,7 @@ class FactorGraph:
         if (twice := repeats_a_variable(group.scopes)).any():
             raise InputError(f"{self.describe(name, int(twice.argmax()))} holds a variable twice")
         parameters, rows = distinct_rows(group.parameters, len(group))
-        try:
-            bank = group.factor.bank(self.domain.axes(group.scopes), parameters)
-        except InputError as error:
-            raise InputError(f"in {name!r}, {error}") from error.__cause__
+        bank = checked_bank(name, group.factor, self.domain.axes(group.scopes), parameters)
         if (invalid := ~(bank.largest < np.inf)).any():
             factor = self.describe(name, int(invalid[rows].argmax()))
             raise InputError(f"{factor} has a weight that is NaN or infinite")

@@ -97,4 +97,4 @@ class PlantedInstance(Instance, by_value=False):
 
 def above_chance(agreement: Any, q: int) -> Any:
     """The overlap that belongs to a probability of agreeing, among q states: 2·agreement - 1 for spins."""
-    return (q * agreement - 1) / (q - 1)
+    return (q * agreement - 1) / max(q - 1, 1)

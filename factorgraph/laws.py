@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,14 @@ class Law(ABC):
     @abstractmethod
     def log_probability(self, values: Array) -> Array:
         """The normalised log-probability, or log-density, of each value."""
+
+    def support(self) -> tuple[Array, Array] | None:
+        """The values and their probabilities, if there are few enough to list."""
+        return None
+
+    def quantiles(self, levels: Array) -> Array | None:
+        """The inverse of the distribution function, if it is known."""
+        return None
 
 
 class Choice(Law):
@@ -69,6 +78,10 @@ class Choice(Law):
         terms = np.where(values[..., np.newaxis] == self.values, self._log_probabilities, -np.inf)
         return np.asarray(np.logaddexp.reduce(terms, axis=-1))
 
+    def support(self) -> tuple[Array, Array]:
+        possible = self.probabilities > 0
+        return self.values[possible], self.probabilities[possible]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Choice) and self._key() == other._key()
 
@@ -95,8 +108,33 @@ class ScipyLaw(Law):
 
     def log_probability(self, values: Array) -> Array:
         law = self.distribution
-        is_discrete = hasattr(law, "logpmf") and law.logpmf(law.median()) > -np.inf
-        return np.asarray(law.logpmf(values) if is_discrete else law.logpdf(values))
+        return np.asarray(law.logpmf(values) if self._is_discrete else law.logpdf(values))
+
+    def support(self) -> tuple[Array, Array] | None:
+        if not self._is_discrete:
+            return None
+        low, high = self.quantiles(np.array([1e-15, 1 - 1e-15]))
+        if not high - low < 1000:
+            return None
+        values = np.asarray(getattr(getattr(self.distribution, "dist", self.distribution), "xk", np.arange(low, high + 1)))
+        values = values + (low - values[0])  # a listed law may have been shifted
+        probabilities = np.exp(self.log_probability(values))
+        return values[probabilities > 0], probabilities[probabilities > 0] / probabilities.sum()
+
+    def quantiles(self, levels: Array) -> Array:
+        law = self.distribution
+        return np.asarray(law.ppf(levels) if hasattr(law, "ppf") else law.icdf(levels))
+
+    @cached_property
+    def _is_discrete(self) -> bool:
+        law = self.distribution
+        return hasattr(law, "logpmf") and bool(law.logpmf(self.quantiles(np.array(0.5))) > -np.inf)
+
+    def __repr__(self) -> str:
+        law = self.distribution
+        if not hasattr(law, "dist"):
+            return str(law)
+        return f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"
 
 
 def as_law(value: Any) -> Law | None:

@@ -36,7 +36,8 @@ class Layout:
         for block in self.blocks:
             fill_slots(block.scopes, block.rows, first_port, free, slots)
             first_port += block.arity
-        self.wiring = Wiring(first_slot, slots, self._ports(), variables, states.starts)
+        ports = self._ports()
+        self.wiring = Wiring(first_slot, slots, ports, ports["states"].copy(), variables, states.starts)
 
     def _ports(self) -> Array:
         ports, half_edges, messages, weights = [], 0, 0, 0
@@ -51,10 +52,7 @@ class Layout:
                 messages,
                 weights,
             )
-            offset, before = 0, 1
-            for axis, size in enumerate(shape):
-                ports.append((*common, axis, size, offset, before))
-                offset, before = offset + size, min(before * size, log_weights.shape[1])
+            ports += [(*common, axis, size, sum(shape[:axis])) for axis, size in enumerate(shape)]
             half_edges += block.scopes.size
             messages += len(block.rows) * sum(shape)
             weights += log_weights.size

@@ -18,18 +18,20 @@ from factorgraph.version import VERSION
 
 @attrs.frozen(repr=False)
 class Stability(Mapping[str, float]):
-    """The factor by which each mode of perturbation grows per step. A mode above 1 is unstable."""
+    """The factor by which each mode of perturbation grows per step, and the `errors` of those that were sampled."""
 
     growth: Mapping[str, float]
+    errors: Mapping[str, float] = attrs.field(factory=dict)
 
     @property
     def unstable(self) -> list[str]:
-        """The names of the modes that grow."""
-        return [mode for mode, growth in self.items() if growth > 1]
+        """The names of the modes that grow, beyond doubt."""
+        return [mode for mode, growth in self.items() if growth > 1 + 3 * self.errors.get(mode, 1e-12)]
 
     @property
     def stable(self) -> bool:
-        return not self.unstable
+        """Whether no mode grows but "modulation", which can order only a bipartite graph."""
+        return set(self.unstable) <= {"modulation"}
 
     def __getitem__(self, mode: str) -> float:
         return self.growth[mode]
@@ -42,7 +44,8 @@ class Stability(Mapping[str, float]):
 
     def __repr__(self) -> str:
         rates = ", ".join(f"{mode} {growth:.4g}" for mode, growth in self.items())
-        return f"{'stable' if self.stable else 'UNSTABLE'} ({rates})"
+        verdict = "stable unless the graph is bipartite" if self.unstable else "stable"
+        return f"{verdict if self.stable else 'UNSTABLE'} ({rates})"
 
 
 class Result(Frozen, by_value=False):
@@ -64,17 +67,22 @@ class Result(Frozen, by_value=False):
     def converged(self) -> bool:
         return self.trouble is None
 
+    def doubts(self) -> list[str]:
+        """The signs that the ansatz does not describe the model here."""
+        return [f"it is {self.stability}"] if self.stability is not None and not self.stability.stable else []
+
     def warn(self) -> Self:
-        """Warn the solver's caller if the result is unconverged or unstable."""
+        """Warn the solver's caller if the result is unconverged or in doubt."""
         if self.trouble:
             warnings.warn(self.trouble, ConvergenceWarning, stacklevel=3)
-        if self.stability is not None and not self.stability.stable:
-            warnings.warn(f"this solution is {self.stability}", StabilityWarning, stacklevel=3)
+        for doubt in self.doubts():
+            warnings.warn(f"this solution does not describe the model: {doubt}", StabilityWarning, stacklevel=3)
         return self
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} of {self.solver}"]
         lines += [f"  NOT CONVERGED: {self.trouble}"] * (not self.converged)
+        lines += [f"  NOT VALID: {doubt}" for doubt in self.doubts()]
         for name in (*self.shown, "stability"):
             if (value := getattr(self, name)) is not None:
                 lines.append(f"  {name}: {value:.10g}" if isinstance(value, float) else f"  {name}: {value}")

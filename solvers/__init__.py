@@ -5,5 +5,7 @@ from factorgraph.solvers.decimation import DecimationSampler
 from factorgraph.solvers.exact import Exact
 from factorgraph.solvers.instances import draw_instance
 from factorgraph.solvers.monte_carlo import MonteCarlo
+from factorgraph.solvers.density_evolution import DensityEvolution
+from factorgraph.solvers.population_dynamics import PopulationDynamics
 
-__all__ = ["BeliefPropagation", "DecimationSampler", "Exact", "MonteCarlo", "draw_instance"]
+__all__ = ["DensityEvolution", "PopulationDynamics", "BeliefPropagation", "DecimationSampler", "Exact", "MonteCarlo", "draw_instance"]

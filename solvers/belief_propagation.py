@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from factorgraph.ansatz import RS, Ansatz, Sweeper
+from factorgraph.ansatz.base import checked_ansatz
 from factorgraph.arrays import Array, Ragged
 from factorgraph.errors import InputError
 from factorgraph.frozen import number
@@ -81,9 +82,7 @@ class BeliefPropagation(Solver):
     ) -> Any:
         """`solve` without its warnings, for a caller that looks at `converged` itself."""
         self._require_graph(graph)
-        ansatz = RS() if ansatz is None else ansatz
-        if not isinstance(ansatz, Ansatz):
-            raise InputError(f"the second argument is an ansatz such as fg.RS(), not {ansatz!r:.60}")
+        ansatz = checked_ansatz(RS() if ansatz is None else ansatz)
         seed, rng = seeded(self.seed)
 
         def started(at: Any) -> Sweeper:

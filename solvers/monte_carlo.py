@@ -42,9 +42,7 @@ class MonteCarloResult(MarginalResult, by_value=False):
     @property
     def energy(self) -> Estimate:
         """Per variable: minus the mean log-weight, over the inverse temperature."""
-        value, error = attrs.astuple(self.mean_log_weight)
-        beta = self.graph.inverse_temperature
-        return Estimate(energy_of(value, beta), error / abs(beta))
+        return self.mean_log_weight * energy_of(1.0, self.graph.inverse_temperature)
 
 
 class MonteCarlo(Sampler):

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.cavity.method import Method, Solution
+from factorgraph.cavity.problem import Problem
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import Frozen
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Categorical, Message
-from factorgraph.results import GraphResult
+from factorgraph.results import GraphResult, Result
 
 
 class Sweeper(ABC):
@@ -55,17 +58,21 @@ class SweptResult(GraphResult, by_value=False):
         return self.sweeper.messages()
 
 
-class Ansatz(Frozen, ABC):
+class Ansatz(Frozen):
     """An approximation: its type of message, and how to start, sweep and measure a batch of them."""
 
-    @abstractmethod
     def on_graph(
-        self,
-        graph: FactorGraph,
-        start: Any,
-        rng: np.random.Generator,
-        *,
-        maximise: bool = False,
-        threads: int = 1,
+        self, graph: FactorGraph, start: Any, rng: np.random.Generator, *, maximise: bool = False, threads: int = 1
     ) -> Sweeper:
         """Messages on one graph. `start` is "uniform", a batch of messages, or another of the ansatz's starts."""
+        raise UnsupportedError(f"{self} does not work on one graph: use fg.RS()")
+
+    def on_ensemble(self, problem: Problem, method: Method, start: Any, prior: Solution | None) -> Result:
+        """The solution as N → ∞, above the solution of the `prior` if the model is planted."""
+        raise UnsupportedError(f"{self} does not work with this solver: use fg.RS() or fg.OneRSB()")
+
+
+def checked_ansatz(ansatz: Any) -> Ansatz:
+    if not isinstance(ansatz, Ansatz):
+        raise InputError(f"an ansatz is an object such as fg.RS(), not {ansatz!r:.60}")
+    return ansatz

@@ -8,12 +8,16 @@ from factorgraph.ansatz.base import Ansatz, Sweeper
 from factorgraph.ansatz.bethe import BeliefResult
 from factorgraph.ansatz.cavities import CavitySweeper
 from factorgraph.ansatz.ratios import RatioSweeper
+from factorgraph.ansatz.rs_ensemble import solve_posterior, solve_root, stability_of
+from factorgraph.cavity.method import Method, Solution
+from factorgraph.cavity.problem import Problem
+from factorgraph.cavity.results import EnsembleResult, figures, first_trouble
 from factorgraph.errors import InputError
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Categorical
 from factorgraph.pairs import suits_pairs
 from factorgraph.results import MarginalResult
-from factorgraph.starts import Informed
+from factorgraph.starts import Informed, Polarised
 
 
 class RS(Ansatz):
@@ -37,6 +41,11 @@ class RS(Ansatz):
             return RatioSweeper(graph, messages, threads)
         return CavitySweeper(graph, messages, threads, maximise)
 
+    def on_ensemble(self, problem: Problem, method: Method, start: Any, prior: Solution | None) -> EnsembleResult:
+        solution = solve_root(problem, method, start) if prior is None else solve_posterior(problem, method, start, prior)
+        report = {"stability": stability_of(solution), "trouble": first_trouble([prior, solution])}
+        return EnsembleResult(ansatz=self, **report, **figures(solution))
+
 
 def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) -> Categorical:
     layout = graph.layout
@@ -46,6 +55,8 @@ def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) 
             return Categorical(np.zeros(rows.total), rows)
         case str("random"):
             return Categorical(np.log(rng.standard_exponential(rows.total)), rows)
+        case Polarised():
+            return Categorical.certain(graph.to_states(np.full(graph.n, start.value))[senders], rows)
         case Informed(signal=None):
             raise InputError("an informed start on a graph needs the signal: use instance.informed_start()")
         case Informed():
@@ -63,5 +74,5 @@ def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) 
         case Categorical() | MarginalResult():
             raise InputError("this warm start comes from a graph with other variables or factors")
     raise InputError(
-        f'a start is "uniform", "random", fg.Informed, a result or its messages, not {start!r:.60}'
+        f'a start is "uniform", "random", fg.Informed, fg.Polarised, a result or its messages, not {start!r:.60}'
     )

@@ -14,6 +14,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
+from numba.np.arrayobj import populate_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,12 +23,17 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper"
 
 @cache
 def _fingerprint(module: str) -> str:
-    """A digest of a module's source, and of each module whose compiled functions it imports."""
+    """A digest of a module's source, of each module whose compiled functions it imports, and of this folder."""
     namespace = vars(sys.modules[module])
     imported = {value.py_func.__module__ for value in namespace.values() if is_jitted(value)} - {module}
-    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes() + Path(__file__).read_bytes())
+    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes() + _shared_source())
     digest.update("".join(map(_fingerprint, sorted(imported))).encode())
     return digest.hexdigest()[:10]
+
+
+@cache
+def _shared_source() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def kernel(function: Function) -> Function:
@@ -46,8 +52,22 @@ def inline(function: Function) -> Function:
 
 
 def view(function: Function) -> Function:
-    """Like `inline`, for a short function that returns a slice, which numba allows no call to do here."""
+    """Like `inline`, for a short function that returns part of an array, which numba allows no call to do here."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole, part = context.make_array(array)(context, builder, arguments[0]), context.make_array(array)(context, builder)
+        data, size = builder.gep(whole.data, [arguments[1]]), whole.itemsize
+        populate_array(part, data=data, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
+        return part._getvalue()
+
+    return array(array, numba.int64, numba.int64), generate
+
+
+window = intrinsic(_window)
+"""`window(array, start, length)` is a slice of a flat, contiguous array, without a slice's costly tests of range."""
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

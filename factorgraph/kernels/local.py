@@ -14,7 +14,7 @@ from factorgraph.arrays import Array
 from factorgraph.kernels.jit import inline, view
 from factorgraph.kernels.rules import rule_message
 from factorgraph.kernels.semiring import LINEAR, Ring, blend, kind, largest_change, normalise, times
-from factorgraph.kernels.wiring import Wiring, message_of, slots_of, states_of, weights_of
+from factorgraph.kernels.wiring import Wiring, message_of, shape_of, slots_of, states_of, weights_of
 
 FINE, CONTRADICTION, OUT_OF_RANGE = range(3)
 
@@ -41,10 +41,8 @@ def factor_message(
 ) -> None:
     """Leave m_{a→i} for one slot, not normalised, at the start of `work`."""
     port = wiring.ports[slot.port]
-    start, first_port = port.first_message + slot.factor * port.width, slot.port - port.axis
-    ports, cavities = wiring.ports[first_port : first_port + port.arity], messages[start : start + port.width]
-    entries = weights_of(wiring, slot, weights)
-    rule_message(ring, port.rule, ports, port.axis, entries, cavities, work)
+    start, entries = port.first_message + slot.factor * port.width, weights_of(wiring, slot, weights)
+    rule_message(ring, port.rule, shape_of(wiring, slot), port.axis, entries, messages[start : start + port.width], work)
 
 
 @inline
@@ -63,7 +61,7 @@ def gather(
         nonzero[state] = site[state] if site[state] != ring.zero else ring.one
     for number in range(len(slots)):
         factor_message(ring, wiring, weights.factors, slots[number], messages, scratch.work)
-        if not normalise(ring, message):
+        if normalise(ring, message) == ring.zero:
             return CONTRADICTION
         incoming, before = scratch.incoming[number * states :], scratch.products[number * states :]
         after = before[states:]
@@ -75,7 +73,7 @@ def gather(
     for state in range(states):
         if nonzero[state] < ring.floor:
             return OUT_OF_RANGE
-    return FINE if normalise(ring, gathered_belief(wiring, variable, scratch)) else CONTRADICTION
+    return CONTRADICTION if normalise(ring, gathered_belief(wiring, variable, scratch)) == ring.zero else FINE
 
 
 @view

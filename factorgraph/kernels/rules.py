@@ -9,8 +9,10 @@ A factor has one weight per *entry*. Its rule maps a configuration of its variab
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, kernel
+from factorgraph.kernels.jit import inline, kernel, window
 from factorgraph.kernels.semiring import Log, Ring, add, times
 
 TABLE, PARITY = range(2)
@@ -51,21 +53,23 @@ def weigh_entries(rule: int, shape: Array, cavities: Array, work: Array, result:
 
 
 @inline
-def _table_message(ring: Ring, ports: Any, axis: int, table: Array, cavities: Array, work: Array) -> None:
+def _table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Array, work: Array) -> None:
     """Sum the table against the axes after `axis`, last first, and then against those before it."""
-    size, summed = len(table), table
-    for step in range(len(ports) - 1):
-        trailing = step < len(ports) - 1 - axis
-        port = ports[len(ports) - 1 - step if trailing else step - (len(ports) - 1 - axis)]
-        cavity = cavities[port.offset : port.offset + port.states]
-        size = port.before if trailing else size // port.states
-        stride, jump = (port.states, 1) if trailing else (1, size)
+    size, first, last = len(table), 0, len(cavities)
+    for step in range(len(shape) - 1):
+        trailing = step < len(shape) - 1 - axis
+        states = shape[len(shape) - 1 - step if trailing else step - (len(shape) - 1 - axis)]
+        start, size = last - states if trailing else first, size // states
+        first, last = (first, last - states) if trailing else (first + states, last)
+        stride, jump = (states, 1) if trailing else (1, size)
+        summed, cavity = work if step else table, window(cavities, start, states)
         for entry in range(size):
-            total = ring.zero
-            for state in range(len(cavity)):
-                total = add(ring, total, times(ring, summed[entry * stride + state * jump], cavity[state]))
+            total = times(ring, summed[np.uint64(entry * stride)], cavity[0])
+            for state in range(1, states):
+                total = add(ring, total, times(ring, summed[np.uint64(entry * stride + state * jump)], cavity[state]))
             work[entry] = total
-        summed = work
+    for state in range(len(table) if len(shape) == 1 else 0):
+        work[state] = table[state]
 
 
 @inline
@@ -84,14 +88,14 @@ def _parity_message(ring: Ring, arity: int, axis: int, weights: Array, cavities:
 
 @inline
 def rule_message(
-    ring: Ring, rule: int, ports: Any, axis: int, weights: Array, cavities: Array, work: Array
+    ring: Ring, rule: int, shape: Any, axis: int, weights: Array, cavities: Array, work: Array
 ) -> None:
     """m(s) = Σ_{others} ψ(s, others) Π_j ν_j(s_j), for the variable on `axis`, at the start of `work`.
 
-    `ports` (k,) describe the factor's axes, `weights` are its entries, `cavities` its k messages ν end
+    `shape` (k,) holds the factor's numbers of states, `weights` are its entries, `cavities` its k messages ν end
     to end, and `work` is scratch as long as `weights`.
     """
     if rule == PARITY:
-        _parity_message(ring, len(ports), axis, weights, cavities, work)
+        _parity_message(ring, len(shape), axis, weights, cavities, work)
     else:
-        _table_message(ring, ports, axis, weights, cavities, work)
+        _table_message(ring, shape, axis, weights, cavities, work)

@@ -1,15 +1,17 @@
 """Three arithmetics for one set of message-passing kernels.
 
 A kernel takes a ring as its first argument, and numba compiles it once for each ring's type.
+The arithmetic has no branch on a value, so that it serves lanes too.
 """
 
-from math import exp, inf, log1p
+from math import exp, inf, log, log1p
 from typing import Any, NamedTuple, TypeAlias
 
 from numba.extending import overload
 
 from factorgraph.arrays import Array
 from factorgraph.kernels.jit import inline
+from factorgraph.kernels.lanes import where
 
 LINEAR, LOG, MAX = range(3)
 
@@ -62,34 +64,48 @@ overload(kind, jit_options={"forceinline": True})(_compiled_kind)
 
 
 @inline
-def add(ring: Ring, a: float, b: float) -> float:
+def add(ring: Ring, a: Any, b: Any) -> Any:
     if kind(ring) == LINEAR:
         return a + b
     high, low = max(a, b), min(a, b)
-    if kind(ring) == MAX or low == -inf:
+    if kind(ring) == MAX:
         return high
-    return high + log1p(exp(low - high))
+    return where(low == -inf, high, high + log1p(exp(low - high)))
 
 
 @inline
-def times(ring: Ring, a: float, b: float) -> float:
+def times(ring: Ring, a: Any, b: Any) -> Any:
     return a * b if kind(ring) == LINEAR else a + b
 
 
 @inline
-def normalise(ring: Ring, weights: Array) -> bool:
-    """Scale `weights` so that the largest is one. False if all are zero."""
-    largest = ring.zero
-    for state in range(len(weights)):
+def logarithm(ring: Ring, weight: Any) -> Any:
+    return log(weight) if kind(ring) == LINEAR else weight
+
+
+@inline
+def plain(ring: Ring, weight: Any) -> Any:
+    """A weight as an ordinary number."""
+    return weight if kind(ring) == LINEAR else exp(weight)
+
+
+@inline
+def normalise(ring: Ring, weights: Array) -> Any:
+    """Scale `weights` so that the largest is one, and return what it was. If all are zero, they stay so."""
+    largest = weights[0]
+    for state in range(1, len(weights)):
         largest = max(largest, weights[state])
-    if largest == ring.zero:
-        return False
-    scale = 1 / largest if kind(ring) == LINEAR else -largest
+    scale = where(largest == ring.zero, ring.one, 1 / largest if kind(ring) == LINEAR else 0 - largest)
     for state in range(len(weights)):
-        weights[state] = times(ring, weights[state], scale)
-        if kind(ring) != LINEAR and -inf < weights[state] < LOWEST_LOG:
-            weights[state] = LOWEST_LOG
-    return True
+        weight = times(ring, weights[state], scale)
+        weights[state] = weight if kind(ring) == LINEAR else raised_to(ring, weight, LOWEST_LOG)
+    return largest
+
+
+@inline
+def raised_to(ring: Ring, weight: Any, floor: float) -> Any:
+    """At least `floor`, unless it is a true zero."""
+    return where(weight == ring.zero, weight, max(weight, floor))
 
 
 @inline

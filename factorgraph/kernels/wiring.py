@@ -14,7 +14,7 @@ PORT = np.dtype(
         for name in (
             *("rule", "arity", "entries", "width"),  # of the block; `width` is Σ states over its axes
             *("first_half_edge", "first_message", "first_weight"),  # where the block starts in each array
-            *("axis", "states", "offset", "before"),  # of the axis; Σ and Π of the states before it
+            *("axis", "states", "offset"),  # of the axis; `offset` is Σ states over the axes before it
         )
     ]
 )
@@ -30,6 +30,7 @@ class Wiring(NamedTuple):
     first_slot: Array  # (n + 1,) variable i owns slots[first_slot[i]:first_slot[i + 1]]
     slots: Array  # (half-edges,) SLOT
     ports: Array  # PORT
+    shapes: Array  # the states of each port again, so that a block's shape is a slice
     variables: Array  # (half-edges,) the variable on each half-edge
     first_state: Array  # (n + 1,) where each variable's states start in an array over all states
 
@@ -50,6 +51,12 @@ def scope_of(wiring: Wiring, slot: Any) -> Array:
     port = wiring.ports[slot.port]
     start = port.first_half_edge + slot.factor * port.arity
     return wiring.variables[start : start + port.arity]
+
+
+@view
+def shape_of(wiring: Wiring, slot: Any) -> Array:
+    port = wiring.ports[slot.port]
+    return wiring.shapes[slot.port - port.axis : slot.port - port.axis + port.arity]
 
 
 @view

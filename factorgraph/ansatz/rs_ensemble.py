@@ -1,0 +1,98 @@
+"""Replica-symmetric solutions on the ensemble: of a model or a prior, and of a posterior above it."""
+
+from typing import Any
+
+import numpy as np
+
+from factorgraph.cavity.method import Method, Solution, Tower
+from factorgraph.cavity.points import Point, find_point, point_stability
+from factorgraph.cavity.problem import Problem
+from factorgraph.cavity.results import EnsembleResult
+from factorgraph.cavity.starting import polarised
+from factorgraph.errors import InputError
+from factorgraph.results import Stability
+from factorgraph.starts import Mixture, Polarised, as_mixture
+
+
+def read_start(start: Any) -> Mixture | Solution:
+    if not isinstance(start, EnsembleResult):
+        return start if isinstance(start, Solution) else as_mixture(start)
+    if start.solution is None:
+        raise InputError("this result holds no messages to continue from")
+    return start.solution
+
+
+def stability_of(solution: Solution) -> Stability | None:
+    """Exact if the messages are points."""
+    points = [point for point in solution.tower.points if point is not None]
+    if len(points) == len(solution.tower.points):
+        return point_stability(solution.tower.problem.ensemble, points)
+    return solution.stability()
+
+
+def _point_from(problem: Problem, start: Mixture | Solution) -> Point | None:
+    """The point that a start flows to, if its messages are all the same."""
+    ensemble, cavities = problem.ensemble, np.zeros((len(problem.ensemble.families), problem.ensemble.q))
+    if isinstance(start, Solution):
+        if (point := start.tower.points[0]) is None:
+            return None
+        names = [family.name for family in start.tower.problem.ensemble.families]
+        for family, own in zip(ensemble.families, cavities, strict=True):
+            if family.name in names and point.cavities.shape[1] == ensemble.q:
+                own[:] = point.cavities[names.index(family.name)]
+    elif len(start) > 1 or "random" in start:
+        return None
+    elif isinstance(kind := next(iter(start)), Polarised):
+        cavities += polarised(kind, ensemble.values)
+    return find_point(ensemble, False, cavities)
+
+
+def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bool = True) -> Solution:
+    """The RS solution of a model, or of a planted model's prior.
+
+    By default the messages start uniform, so that fields choose the state. If they end where only symmetry
+    holds them, they are disturbed, and go on. A model with no disorder keeps one message on all edges.
+    """
+    first = read_start("uniform" if start is None else start)
+    if not isinstance(first, Solution) and "signal" in first:
+        raise InputError("this model plants no signal to be informed of: start from fg.Polarised(value) or 'random'")
+    tower = Tower(problem, (point := _point_from(problem, first),))
+    solution = method.solve(tower, {"uniform": 1.0} if point else first, final=final)
+    if not (start is None or (point and isinstance(first, Solution))):
+        return solution
+    ensemble, unstable = problem.ensemble, (stability_of(solution) or Stability({})).unstable
+    if point and "ferromagnetic" in unstable:
+        tilt = np.where(ensemble.values == ensemble.values.max(), 0.01, 0.0)
+        if (ordered := find_point(ensemble, False, point.cavities + tilt)) is not None:
+            solution = method.solve(Tower(problem, (ordered,)), {"uniform": 1.0}, final=final)
+            unstable = point_stability(ensemble, [ordered]).unstable
+    if "ferromagnetic" in unstable or ("spin_glass" in unstable and not ensemble.is_homogeneous):
+        kick = {"prior": 0.9, "random": 0.05, Polarised(ensemble.values.max()): 0.05}
+        solution = method.solve(Tower(problem), kick, solution, final=final)
+    return solution
+
+
+def uninformative_point(problem: Problem, prior: Solution, uniform: bool) -> Point | None:
+    """The posterior's fixed point at the prior's own message, or at the `uniform` one, if it is one."""
+    ensemble, own = problem.ensemble, prior.tower.points[0]
+    if own is None and not uniform:
+        return None
+    start = np.zeros((len(ensemble.families), ensemble.q)) if own is None or uniform else own.cavities
+    return find_point(ensemble, True, start, move=False)
+
+
+def solve_posterior(problem: Problem, method: Method, start: Any, prior: Solution, *, final: bool = True) -> Solution:
+    """Eq. 45 of the planted paper, or eq. 93 if the prior is reweighted."""
+    first = read_start("uninformed" if start is None else start)
+    if isinstance(first, Solution) and first.tower.layers and first.tower.points[1] is not None:
+        first = as_mixture("uninformed")  # nothing but symmetry would hold it there
+    if not isinstance(first, Solution) and list(first) in (["uniform"], ["prior"]):
+        point = uninformative_point(problem, prior, "uniform" in first)
+        return method.solve(prior.tower.with_layer(point, observed=True), first, prior, final=final)
+    solution = method.solve(prior.tower.with_layer(observed=True), first, prior, final=final)
+    point = uninformative_point(problem, prior, False)
+    if point is not None and solution.trouble is None:
+        root, posterior = solution.mean("q")
+        if posterior - root < 1e-6 and point_stability(problem.ensemble, [point, point]).stable:
+            return method.solve(prior.tower.with_layer(point, observed=True), {"prior": 1.0}, prior, final=final)
+    return solution

@@ -1,0 +1,181 @@
+"""A population for a tower of measures: how it starts, and what is measured on it."""
+
+from typing import Any
+
+import numpy as np
+
+from factorgraph.arrays import Array, log, log_sum_exp
+from factorgraph.cavity.marginal_law import MarginalLaw, likeliest, score, self_overlap, total
+from factorgraph.cavity.method import Means, Tower
+from factorgraph.cavity.population import Members, Population
+from factorgraph.cavity.starting import FAINT, polarised
+from factorgraph.errors import ContradictionError, InputError
+from factorgraph.kernels.lanes import WIDTH
+from factorgraph.kernels.random import new_key
+from factorgraph.kernels.semiring import Linear
+from factorgraph.rings import from_ring, to_ring
+from factorgraph.starts import Mixture, Polarised
+
+
+class LayeredPopulation(Population):
+    def __init__(self, tower: Tower, size: int, rng: np.random.Generator, threads: int) -> None:
+        self.members = Members(tower, size, rng, threads)
+        self.tower, self.q, self.size, self.rng = tower, self.members.q, self.members.size, rng
+        self.layers = [tower.columns(layer) for layer in range(tower.layers + 1)]
+        # A complexity is a small difference, and so takes more samples.
+        share = 2 if tower.parisi_x and not tower.layers else 4 if tower.layers > tower.observed else 8
+        self.samples = max(self.size // (share * WIDTH) * WIDTH, min(self.size, 4096))
+
+    def start(self, mixture: Mixture, below: "LayeredPopulation | None") -> None:
+        members, q, top = self.members, self.q, self.layers[-1]
+        cavities = np.zeros((len(members.array), top.stop, q, self.size))
+        for family, own in enumerate(cavities):
+            for columns, point in zip(self.layers, self.tower.points, strict=True):
+                if point is not None:
+                    own[columns] = point.cavities[family][:, np.newaxis]
+            if below is not None and members.ensemble.families[family].arity > 1 and None in self.tower.points:
+                lower = below.cavities(family, self.size)[: max(top.start, 1)]
+                own[: len(lower)] = lower
+            if self.tower.points[-1] is None:
+                parents = (np.arange(top.start, top.stop) - 1).clip(0) // q
+                own[top] = self._drawn(mixture, own[parents])
+        members.begin(cavities.reshape(members.array.shape))
+
+    def _drawn(self, mixture: Mixture, prior: Array) -> Array:
+        """The top layer's first messages (columns, q, size), as log-weights."""
+        kinds, states = self.rng.choice(len(mixture), self.size, p=list(mixture.values())), np.arange(self.q)
+        for number, kind in enumerate(mixture):
+            chosen = np.flatnonzero(kinds == number)
+            shape = *prior.shape[:2], len(chosen)
+            match kind:
+                case "uniform":
+                    prior[..., chosen] = 0.0
+                case "random":
+                    prior[..., chosen] = np.log(self.rng.standard_exponential(shape))
+                case "signal" if self.tower.layers:
+                    prior[..., chosen] = log(np.arange(len(prior))[:, np.newaxis] % self.q == states)[..., np.newaxis]
+                case "signal":
+                    drawn = (prior[..., chosen] + self.rng.gumbel(size=shape)).argmax(axis=1)
+                    prior[..., chosen] = np.where(drawn == states[:, np.newaxis], 0.0, FAINT)
+                case Polarised():
+                    prior[..., chosen] = polarised(kind, self.members.ensemble.values)[:, np.newaxis]
+        return np.asarray(prior - prior.max(axis=1, keepdims=True).clip(-1e300))
+
+    def resume(self, earlier: "LayeredPopulation") -> None:
+        """Take over the messages of the families that have the same names."""
+        members, old = self.members, earlier.members
+        if old.q != self.q or old.array.shape[1] < members.array.shape[1]:
+            raise InputError("this earlier result comes from another kind of model or another ansatz")
+        names = [family.name for family in old.ensemble.families]
+        for family, own in zip(members.ensemble.families, members.array, strict=True):
+            own[:] = members.ring.one
+            if family.name in names:
+                messages = old.array[names.index(family.name), : len(own)].take(np.arange(self.size), axis=1, mode="wrap")
+                own[:] = to_ring(members.ring, from_ring(old.ring, messages))
+        members.pin()
+
+    def cavities(self, family: int, count: int) -> Array:
+        """Log-weights (columns, q, count) of messages to the family's factors."""
+        return from_ring(self.members.ring, self.members.sample_variables(self.members.packing.plan.degrees[family], count)[0])
+
+    def renew(self, share: float) -> None:
+        self.members.renew(share)
+
+    def centre(self) -> Array:
+        return np.asarray(self.plain(self.members.array).mean(axis=2).ravel() / self.q)
+
+    def plain(self, weights: Array) -> Array:
+        return weights if isinstance(self.members.ring, Linear) else np.exp(weights)
+
+    def _weights(self, beliefs: Array, root_logs: Array) -> tuple[list[Array], float]:
+        """The probability of each layer's columns in each sample, and the entropy that reweighting costs.
+
+        A sample counts z^x, and a child column as much as its parent believes in its value.
+        """
+        count, divergence = beliefs.shape[-1], 0.0
+        weights = [np.full((1, count), 1 / count)]
+        if x := self.tower.parisi_x:
+            exponents = x * (root_logs - root_logs.max())
+            mean = (factors := np.exp(exponents)).mean()
+            weights[0] = weights[0] * factors / mean
+            divergence = float(weights[0][0] @ exponents - np.log(mean))
+        for columns in self.layers:
+            weights.append((weights[-1][:, np.newaxis] * beliefs[columns]).reshape(-1, count))
+        if not weights[-1].sum() > 1 - 1e-9:
+            raise ContradictionError("some variables of this ensemble are left no value by the constraints around them")
+        return weights, divergence
+
+    def _variables(self, count: int) -> tuple[Array, Array, Array, Array | None]:
+        """Marginals, ln z_i, mean degrees, and for the observed columns whether no site factor pins the variable."""
+        members, key, hidden = self.members, new_key(self.rng), None
+        degrees = members.packing.plan.degrees[-1]
+        products, logs, drawn = members.sample_variables(degrees, count, key)
+        if self.tower.observed and (sites := sum(family.arity == 1 for family in members.ensemble.families)):
+            alone = members.sample_variables(degrees[:sites], count, key)[0][self.layers[1]]
+            hidden = (alone != members.ring.zero).sum(axis=1) > 1
+        return self.plain(products) / self.q, logs + np.log(self.q), drawn, hidden
+
+    def _by_layer(self, weights: list[Array], logs: Array) -> Array:
+        return np.array([np.einsum("cn,cn->", own, logs[columns]) for own, columns in zip(weights, self.layers, strict=False)])
+
+    def measure(self) -> Means:
+        """Φ = ⟨ln z_i⟩ + Σ (c/k) ⟨ln z_a⟩ - c ⟨ln z_ia⟩ over families of mean degree c and arity k (eq. 49).
+
+        Here z_a = z_{a→i} z_ia. Under a reweighting the complexity is what the same sum, with z^x, loses.
+        """
+        members, tower = self.members, self.tower
+        beliefs, logs, degrees, hidden = self._variables(self.samples)
+        weights, divergence = self._weights(beliefs, logs[0])
+        bethe, terms = self._by_layer(weights, logs), {}
+        complexity = (sum(family.degree for family in members.ensemble.families) - 1) * divergence
+        for index, family in enumerate(members.ensemble.families):
+            sent, sent_logs, means = members.sample_factors(index, self.samples)
+            cavities, cavity_logs, _ = members.sample_variables(members.packing.plan.degrees[index], self.samples)
+            joint, edge_logs = self._joined(sent, cavities)
+            shares, divergence = self._weights(joint, sent_logs[-1] + cavity_logs[0] + edge_logs[0])
+            edges, density = self._by_layer(shares, edge_logs), family.degree / family.arity
+            scales = [members.packing.scales[index][tower.observed and layer > 0] for layer in range(len(bethe))]
+            bethe += density * (self._by_layer(shares, sent_logs) + scales + edges) - family.degree * edges
+            bethe += (family.degree - degrees[index]) * (edges - np.log(self.q))  # corrects for the degrees drawn
+            complexity -= density * divergence
+            for (name, shift), mean in zip(members.packing.shifts[index].items(), means, strict=True):
+                terms[name] = density * (np.einsum("rn,rn->", shares[-1], mean) + shift)
+        record = {"bethe": bethe, "terms": terms, "complexity": complexity}
+        return record | self._overlaps(beliefs, weights, hidden)
+
+    def _joined(self, sent: Array, cavities: Array) -> tuple[Array, Array]:
+        """The law b ∝ m ν on an edge, and ln z_ia. A column that can't occur gets zeros."""
+        if isinstance(self.members.ring, Linear):
+            joint = sent * cavities
+            totals = joint.sum(axis=1)
+            totals[totals == 0] = 1
+            joint /= totals[:, np.newaxis]
+            return joint, np.log(totals)
+        logs = np.nan_to_num(log_sum_exp((sent + cavities).swapaxes(1, 2)), neginf=0.0)
+        return np.exp(sent + cavities - logs[:, np.newaxis]), logs
+
+    def _overlaps(self, beliefs: Array, weights: list[Array], hidden: Array | None) -> dict[str, Any]:
+        tower, counted = self.tower, weights[:-1]
+        if hidden is not None:
+            counted[1:] = [own * np.repeat(hidden, len(own) // self.q, axis=0) for own in counted[1:]]
+        record: dict[str, Any] = {
+            "q": np.array([self_overlap(beliefs[columns], own) for columns, own in zip(self.layers, counted, strict=True)]),
+            "marginal": weights[-1].sum(axis=1).reshape(-1, self.q).sum(axis=0),
+        }
+        if tower.observed:
+            posterior, seen = beliefs[self.layers[1]], counted[1]
+            # A glassy prior does not know its state, so its best guess is the same everywhere.
+            prior = weights[1].sum(axis=1)[np.newaxis, :, np.newaxis] if tower.parisi_x else beliefs[:1]
+            guess = np.broadcast_to(likeliest(prior)[0], seen.shape)
+            record["prior_guessed"] = np.einsum("sn,tn->st", seen, guess) / total(seen)
+            record |= {"sampled": score(posterior, seen), "guessed": score(likeliest(posterior), seen)}
+        if observables := tower.problem.observables:
+            record["observables"] = self._law(beliefs, weights).means(observables)
+        return record
+
+    def _law(self, beliefs: Array, weights: list[Array]) -> MarginalLaw:
+        return MarginalLaw.of_columns(self.members.ensemble.values, beliefs[self.layers[-1]], weights[-2], self.tower.observed)
+
+    def marginal_law(self) -> MarginalLaw:
+        beliefs, logs, _, _ = self._variables(self.size)
+        return self._law(beliefs, self._weights(beliefs, logs[0])[0])

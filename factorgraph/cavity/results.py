@@ -1,0 +1,125 @@
+"""What a solver on the ensemble returns."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from factorgraph.cavity.marginal_law import MarginalLaw
+from factorgraph.cavity.method import Means, Solution
+from factorgraph.errors import InputError
+from factorgraph.estimates import Estimate
+from factorgraph.instance import above_chance
+from factorgraph.results import Result, energy_of
+
+
+class EnsembleResult(Result, by_value=False):
+    """A solution as N → ∞. Each figure is an `Estimate`, per variable; those of a signal are None without one."""
+
+    model: Any
+    ansatz: Any
+    inference: Any = None
+    sweeps: int
+    inverse_temperature: float = 1.0
+    free_entropy: Estimate
+    """ln Z / N, without a likelihood's normaliser."""
+    entropy: Estimate | None = None
+    mean_log_weight: Estimate
+    term_means: dict[str, Estimate]
+    """Each term's mean log-weight."""
+    q: Estimate
+    """The overlap of two samples from one state (eq. 58)."""
+    magnetisation: Estimate
+    """The mean value of a variable."""
+    overlap: Estimate | None = None
+    """Of the signal with each variable's likeliest value (eq. 60)."""
+    q_planted: Estimate | None = None
+    """Of the signal with a sample (eq. 59)."""
+    prior_overlap: Estimate | None = None
+    """Of the signal with each variable's likeliest value under the prior alone (eq. 9)."""
+    gain: Estimate | None = None
+    """`overlap` less `prior_overlap`, with the error of that difference."""
+    log_evidence: Estimate | None = None
+    """ln P(observations) / N. It is None under mismatched inference, and so is the mutual information."""
+    mutual_information: Estimate | None = None
+    observables: dict[str, Estimate]
+    solution: Solution | None = None
+    """The messages, to continue from."""
+
+    shown = ("sweeps", "free_entropy", "entropy", "q", "overlap", "q_planted", "prior_overlap")
+
+    @property
+    def energy(self) -> Estimate:
+        """Minus the mean log-weight, over the inverse temperature."""
+        return self.mean_log_weight * energy_of(1.0, self.inverse_temperature)
+
+    @cached_property
+    def marginal_law(self) -> MarginalLaw:
+        """The law of a variable's marginal."""
+        if self.solution is None:
+            raise InputError("this result holds no messages: solve the model again")
+        return self.solution.marginal_law()
+
+    def doubts(self) -> list[str]:
+        negative = self.entropy is not None and self.entropy.sign(1e-7) < 0
+        return super().doubts() + [f"its entropy is negative, {self.entropy}"] * negative
+
+
+def first_trouble(solutions: Iterable[Solution | None]) -> str | None:
+    return next((each.trouble for each in solutions if each is not None and each.trouble), None)
+
+
+def figures(solution: Solution, free_entropy: Any = None) -> dict[str, Any]:
+    """The fields of an `EnsembleResult`. `free_entropy` is a function of the means, if not the Bethe one."""
+    tower, estimate = solution.tower, solution.estimate
+    problem, layer = tower.problem, int(tower.observed)
+    free_entropy = free_entropy or (lambda means: means["bethe"][layer])
+    names = [*problem.assumed_terms, *problem.assumed_channels]
+
+    def log_weight(means: Means) -> float:
+        return float(sum(means["terms"].values()))
+
+    found = {
+        "solver": None,
+        "model": problem.model,
+        "inference": problem.inference,
+        "solution": solution,
+        "sweeps": solution.sweeps,
+        "inverse_temperature": 1.0 if tower.observed else problem.base.inverse_temperature,
+        "free_entropy": estimate(free_entropy),
+        "entropy": estimate(lambda means: free_entropy(means) - log_weight(means)),
+        "mean_log_weight": estimate(log_weight),
+        "term_means": {name: estimate(lambda means, name=name: means["terms"].get(name, 0.0)) for name in names},  # type: ignore[misc]
+        "q": estimate(lambda means: means["q"][-1]),
+        "magnetisation": estimate(lambda means: means["marginal"] @ problem.ensemble.values),
+        "observables": {name: estimate(lambda means, name=name: means["observables"][name]) for name in problem.observables},  # type: ignore[misc]
+    }
+    return found | (_signal_figures(solution, free_entropy) if tower.observed else {})
+
+
+def _signal_figures(solution: Solution, free_entropy: Any) -> dict[str, Estimate]:
+    problem, estimate = solution.tower.problem, solution.estimate
+    states, labels = np.arange(problem.ensemble.q), problem.symmetry.best_relabelling(solution.mean("sampled"))
+
+    def overlap(means: Means, name: str) -> Any:
+        return above_chance(means[name][states, states if name == "prior_guessed" else labels].sum(), len(states))
+
+    found = {
+        "overlap": estimate(lambda means: overlap(means, "guessed")),
+        "q_planted": estimate(lambda means: overlap(means, "sampled")),
+        "prior_overlap": estimate(lambda means: overlap(means, "prior_guessed")),
+        "gain": estimate(lambda means: overlap(means, "guessed") - overlap(means, "prior_guessed")),
+    }
+    if problem.is_matched:
+        families = problem.ensemble.families
+        left_out = sum(family.degree / family.arity * family.channel.left_out for family in families if family.channel)
+
+        def evidence(means: Means) -> Any:
+            return free_entropy(means) - means["bethe"][0]
+
+        found["log_evidence"] = estimate(evidence) - left_out
+        found["mutual_information"] = estimate(
+            lambda means: sum(means["terms"].get(name, 0.0) for name in problem.channels) - evidence(means)
+        )
+    return found

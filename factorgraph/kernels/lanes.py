@@ -1,0 +1,174 @@
+"""A number type for compiled code that holds WIDTH independent numbers, its *lanes*.
+
+Code written for one number runs on lanes unchanged, as vector instructions, if it selects with `where` in
+place of `if`. A comparison gives 1 or 0 in each lane, and a plain number stands for itself in every lane.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, overload, register_model, type_callable
+from numba.np.arrayobj import populate_array
+
+WIDTH = 32
+
+_VECTOR, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
+_PLAIN = (types.Float, types.Integer, types.Boolean)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def can_convert_from(self, _: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, _PLAIN) else None
+
+    def unify(self, _: Any, other: Any) -> Any:
+        return self if isinstance(other, _PLAIN) else None
+
+
+_lanes = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, type: models.PrimitiveModel(manager, type, _VECTOR))
+
+
+def _broadcast(context: Any, builder: Any, source: Any, _: Any, value: Any) -> Any:
+    value = context.cast(builder, value, source, types.float64)
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+for _type in _PLAIN:
+    lower_cast(_type, _Lanes)(_broadcast)
+
+
+def _define(function: Any, arity: int, generate: Callable[..., Any], result: Any = _lanes) -> None:
+    """Let `function` take lanes, with `generate(builder, *arguments)` as its code."""
+
+    def typed(*arguments: Any) -> Any:
+        return result(*[_lanes] * arity) if _lanes in arguments else None
+
+    typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
+    type_callable(function)(lambda _: typers[arity - 1])
+    lower_builtin(function, *[_Lanes] * arity)(lambda _, builder, __, values: generate(builder, *values))
+
+
+def _nonzero(builder: Any, value: Any) -> Any:
+    return builder.fcmp_unordered("!=", value, _VECTOR(None))
+
+
+def _builtin(name: str) -> Callable[..., Any]:
+    def generate(builder: Any, value: Any) -> Any:
+        prototype = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.v{WIDTH}f64"), [value])
+
+    return generate
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
+        _define(_function, 2, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=["contract"]))
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _define(getattr(operator, _name), 2, lambda b, x, y, sign=_sign: b.uitofp(b.fcmp_ordered(sign, x, y), _VECTOR))
+_define(max, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_define(min, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+_define(abs, 1, _builtin("fabs"))
+_define(math.floor, 1, _builtin("floor"))
+
+
+def where(condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no`, lane by lane."""
+    return yes if condition else no
+
+
+def _plain_where(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    return builder.select(*values)
+
+
+_define(where, 3, lambda b, condition, yes, no: b.select(_nonzero(b, condition), yes, no))
+_PLAIN_WHERE = types.float64(types.boolean, types.float64, types.float64)
+type_callable(where)(lambda _: lambda a, b, c: None if _lanes in (a, b, c) else _PLAIN_WHERE)
+lower_builtin(where, types.Boolean, types.Float, types.Float)(_plain_where)
+
+
+def any_lane(condition: Any) -> bool:
+    """Whether a condition holds in some lane."""
+    return bool(condition)
+
+
+def _exponent(value: Any) -> Any:
+    """floor(log2(value))."""
+
+
+def _power_of_two(exponent: Any) -> Any:
+    """2^exponent, for a whole exponent."""
+
+
+def _any(builder: Any, condition: Any) -> Any:
+    mask = ir.IntType(WIDTH)
+    return builder.icmp_unsigned("!=", builder.bitcast(_nonzero(builder, condition), mask), mask(0))
+
+
+_define(any_lane, 1, _any, types.boolean)
+_define(_exponent, 1, lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _BITS), _BITS(52)), _BITS(1023)), _VECTOR))
+_define(_power_of_two, 1, lambda b, x: b.bitcast(b.shl(b.add(b.fptosi(x, _BITS), _BITS(1023)), _BITS(52)), _VECTOR))
+
+_LN2_HIGH = float.fromhex("0x1.62e42fp-1")  # so short that its multiples are exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+
+
+def _exp(x: Any) -> Any:
+    """2^n e^r with |r| < 0.35, and e^r from its series."""
+    bounded = min(max(x, -708.0), 709.0)
+    n = math.floor(bounded * (1 / math.log(2)) + 0.5)
+    r, series = bounded - n * _LN2_HIGH - n * _LN2_LOW, 1.0
+    for order in range(13, 0, -1):
+        series = 1 + series * (r * (1 / order))
+    return where(x < -708.0, 0.0, series * _power_of_two(n))
+
+
+def _log(x: Any) -> Any:
+    """n ln 2 + ln m with m within √2 of 1, and ln m = 2 atanh((m - 1) / (m + 1)) from its series."""
+    n = _exponent(x * math.sqrt(2))
+    m = x * _power_of_two(0 - n)
+    z, series = (m - 1) / (m + 1), 0.0
+    for order in range(21, 0, -2):
+        series = 2 / order + series * (z * z)
+    return where(x > 0, n * math.log(2) + z * series, -math.inf)
+
+
+def _log1p(x: Any) -> Any:
+    return math.log(1 + x)
+
+
+def _implement(function: Any, implementation: Any) -> None:
+    implementation.__annotations__ = {}  # numba compares the two signatures
+    overload(function, jit_options={"error_model": "numpy"})(lambda x: implementation if x == _lanes else None)
+
+
+for _function, _implementation in (math.exp, _exp), (math.log, _log), (math.log1p, _log1p):
+    _implement(_function, _implementation)
+
+
+def _reinterpreted(element: Any, count: Callable[[Any, Any], Any]) -> Any:
+    def typed(_: Any, array: Any) -> Any:
+        result = types.Array(element, 1, "C", aligned=element != _lanes)
+
+        def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
+            old, new = context.make_array(array)(context, builder, values[0]), context.make_array(result)(context, builder)
+            size = context.get_constant(types.intp, 8 * WIDTH if element == _lanes else 8)
+            data, shape = builder.bitcast(old.data, new.data.type), [count(builder, old.nitems)]
+            populate_array(new, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None)
+            return new._getvalue()
+
+        return result(array), generate
+
+    return intrinsic(typed)
+
+
+as_lanes = _reinterpreted(_lanes, lambda builder, count: builder.udiv(count, count.type(WIDTH)))
+"""A contiguous array of floats, seen as an array of lanes."""
+
+as_floats = _reinterpreted(types.float64, lambda builder, count: builder.mul(count, count.type(WIDTH)))
+"""An array of lanes, seen as an array of floats."""

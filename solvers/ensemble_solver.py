@@ -1,0 +1,59 @@
+"""What the solvers on the ensemble share."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from factorgraph.ansatz import RS, Ansatz
+from factorgraph.ansatz.base import checked_ansatz
+from factorgraph.ansatz.priors import solve_prior
+from factorgraph.cavity.method import Method
+from factorgraph.cavity.problem import Problem
+from factorgraph.errors import InputError
+from factorgraph.solver import Solver, seeded
+
+
+class EnsembleSolver(Solver):
+    @abstractmethod
+    def method(self, rng: np.random.Generator) -> Method:
+        """One run."""
+
+    def solve(
+        self,
+        model: Any,
+        ansatz: Ansatz | None = None,
+        *,
+        start: Any = None,
+        prior: Any = None,
+        inference: Any = None,
+        observables: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> Any:
+        """The solution of `model` as N → ∞ under `ansatz`, by default `RS()`.
+
+        `start` is "informed", "uninformed", "uniform", "random", "prior", `Informed`, `Polarised`, `Noisy`, or
+        an earlier result to continue from. A planted model starts uninformed by default. Its prior gets the
+        ansatz that it needs, unless `prior` gives an ansatz or an earlier result. `inference` is the model
+        that its posterior assumes. Each of `observables` maps a `MarginalLaw` to one number per marginal.
+        """
+        return self.run(model, ansatz, start=start, prior=prior, inference=inference, observables=observables).warn()
+
+    def run(
+        self,
+        model: Any,
+        ansatz: Ansatz | None = None,
+        *,
+        start: Any = None,
+        prior: Any = None,
+        inference: Any = None,
+        observables: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> Any:
+        """`solve` without its warnings, for a caller that looks at `converged` and `stability` itself."""
+        ansatz, problem = checked_ansatz(RS() if ansatz is None else ansatz), Problem(model, inference, observables)
+        if prior is not None and not problem.planted:
+            raise InputError("only a planted model has a prior")
+        seed, rng = seeded(self.seed)
+        method = self.method(rng)
+        below = solve_prior(problem, method, prior) if problem.planted else None
+        return ansatz.on_ensemble(problem, method, start, below).replace(solver=self, seed=seed)
