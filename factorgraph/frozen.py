@@ -1,6 +1,7 @@
 """The base of models, solvers and results: declare annotated fields, get a frozen, validated class."""
 
 from collections.abc import Callable
+from functools import reduce
 from math import inf
 from numbers import Integral, Real
 from typing import Any, Self, dataclass_transform
@@ -19,8 +20,24 @@ class Frozen:
         attrs.frozen(cls, slots=False, kw_only=True, auto_attribs=True, eq=by_value, repr=by_value)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
-        return attrs.evolve(self, **changes)  # type: ignore[misc]
+        """A copy with some fields changed. A name such as "graphs.degree" reaches into a field."""
+        fields: dict[str, Any] = {}
+        for path, value in changes.items():
+            name, _, rest = path.partition(".")
+            inner = fields.get(name, _field(self, name))
+            fields[name] = Frozen.replace(inner, **{rest: value}) if rest else value
+        return attrs.evolve(self, **fields)  # type: ignore[misc]
+
+    def parameter(self, path: str) -> Any:
+        """The value of a field, or of one inside it, as in "graphs.degree"."""
+        return reduce(_field, path.split("."), self)
+
+
+def _field(owner: Any, name: str) -> Any:
+    names = list(attrs.fields_dict(type(owner))) if attrs.has(type(owner)) else []
+    if name not in names:
+        raise InputError(f"{owner!r:.80} has no parameter {name!r}: it has {', '.join(names) or 'none'}")
+    return getattr(owner, name)
 
 
 def check_number(

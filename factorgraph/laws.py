@@ -116,7 +116,9 @@ class ScipyLaw(Law):
         low, high = self.quantiles(np.array([1e-15, 1 - 1e-15]))
         if not high - low < 1000:
             return None
-        values = np.asarray(getattr(getattr(self.distribution, "dist", self.distribution), "xk", np.arange(low, high + 1)))
+        values = np.asarray(
+            getattr(getattr(self.distribution, "dist", self.distribution), "xk", np.arange(low, high + 1))
+        )
         values = values + (low - values[0])  # a listed law may have been shifted
         probabilities = np.exp(self.log_probability(values))
         return values[probabilities > 0], probabilities[probabilities > 0] / probabilities.sum()
@@ -134,7 +136,9 @@ class ScipyLaw(Law):
         law = self.distribution
         if not hasattr(law, "dist"):
             return str(law)
-        return f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"
+        return (
+            f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"
+        )
 
 
 def as_law(value: Any) -> Law | None:

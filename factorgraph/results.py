@@ -76,7 +76,9 @@ class Result(Frozen, by_value=False):
         if self.trouble:
             warnings.warn(self.trouble, ConvergenceWarning, stacklevel=3)
         for doubt in self.doubts():
-            warnings.warn(f"this solution does not describe the model: {doubt}", StabilityWarning, stacklevel=3)
+            warnings.warn(
+                f"this solution does not describe the model: {doubt}", StabilityWarning, stacklevel=3
+            )
         return self
 
     def __repr__(self) -> str:

@@ -1,11 +1,29 @@
 """The algorithms. None of them names a concrete model."""
 
 from factorgraph.solvers.belief_propagation import BeliefPropagation
+from factorgraph.solvers.branches import Branches, find_branches, find_crossing, find_spinodal
 from factorgraph.solvers.decimation import DecimationSampler
+from factorgraph.solvers.density_evolution import DensityEvolution
 from factorgraph.solvers.exact import Exact
 from factorgraph.solvers.instances import draw_instance
 from factorgraph.solvers.monte_carlo import MonteCarlo
-from factorgraph.solvers.density_evolution import DensityEvolution
+from factorgraph.solvers.phases import Phase, find_phase
 from factorgraph.solvers.population_dynamics import PopulationDynamics
+from factorgraph.solvers.thresholds import find_threshold
 
-__all__ = ["DensityEvolution", "PopulationDynamics", "BeliefPropagation", "DecimationSampler", "Exact", "MonteCarlo", "draw_instance"]
+__all__ = [
+    "BeliefPropagation",
+    "Branches",
+    "DecimationSampler",
+    "DensityEvolution",
+    "Exact",
+    "MonteCarlo",
+    "Phase",
+    "PopulationDynamics",
+    "draw_instance",
+    "find_branches",
+    "find_crossing",
+    "find_phase",
+    "find_spinodal",
+    "find_threshold",
+]

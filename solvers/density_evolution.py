@@ -48,13 +48,16 @@ class Gridding(Method):
     def __init__(self, settings: DensityEvolution) -> None:
         self.settings = settings
 
-    def solve(self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True) -> Solution:
+    def solve(
+        self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
+    ) -> Solution:
         if None in tower.points[1:-1] or (tower.layers and tower.points[0] is None and not tower.parisi_x):
             raise UnsupportedError(
                 "DensityEvolution plants only on a measure whose messages are all the same, or on a factorised "
                 "1RSB solution, and this one's differ from edge to edge: use PopulationDynamics"
             )
-        settings, densities, sweeps, distance = self.settings, [], 0, 0.0
+        settings, sweeps, distance = self.settings, 0, 0.0
+        densities: list[Density] = []
         for level, coarseness in enumerate((COARSER, 1.0)):
             lower = _densities_of(below)[level] if below else None
             equations = self._equations(tower, coarseness, lower if tower.layers else None)
@@ -69,7 +72,9 @@ class Gridding(Method):
                 def update(flat: Array, equations: Equations = equations) -> Array:
                     return equations.flat(equations.update(equations.split(flat)))
 
-                flat, distance, updates = settle(update, equations.flat(laws), settings.tolerance, settings.max_sweeps)
+                flat, distance, updates = settle(
+                    update, equations.flat(laws), settings.tolerance, settings.max_sweeps
+                )
                 laws, sweeps = equations.split(flat), sweeps + updates
             densities.append(Density(equations, laws, lower if tower.layers else None))
         trouble = None
@@ -88,9 +93,14 @@ class Gridding(Method):
         while lower is not None and lower.below is not None:
             lower = lower.below
         root = lower if tower.parisi_x else None
-        reach = sum(link.reach * (len(family.degrees) - 1) for link, family in zip(links, ensemble.families, strict=True))
+        reach = sum(
+            link.reach * (len(family.degrees) - 1)
+            for link, family in zip(links, ensemble.families, strict=True)
+        )
         if work > MOST_WORK or grid.length * (root.equations.grid.length if root else 1) > MOST_WORK / 100:
-            raise UnsupportedError(f"fields of up to {reach:.3g} need too large a grid: use PopulationDynamics")
+            raise UnsupportedError(
+                f"fields of up to {reach:.3g} need too large a grid: use PopulationDynamics"
+            )
         if not tower.layers and tower.parisi_x * reach > STRONGEST_TILT:
             raise UnsupportedError(
                 f"at x = {tower.parisi_x:.3g}, fields of up to {reach:.3g} would drown a grid in rounding errors: "

@@ -37,7 +37,9 @@ class EnsembleSolver(Solver):
         ansatz that it needs, unless `prior` gives an ansatz or an earlier result. `inference` is the model
         that its posterior assumes. Each of `observables` maps a `MarginalLaw` to one number per marginal.
         """
-        return self.run(model, ansatz, start=start, prior=prior, inference=inference, observables=observables).warn()
+        return self.run(
+            model, ansatz, start=start, prior=prior, inference=inference, observables=observables
+        ).warn()
 
     def run(
         self,
@@ -50,7 +52,10 @@ class EnsembleSolver(Solver):
         observables: Mapping[str, Callable[..., Any]] | None = None,
     ) -> Any:
         """`solve` without its warnings, for a caller that looks at `converged` and `stability` itself."""
-        ansatz, problem = checked_ansatz(RS() if ansatz is None else ansatz), Problem(model, inference, observables)
+        ansatz, problem = (
+            checked_ansatz(RS() if ansatz is None else ansatz),
+            Problem(model, inference, observables),
+        )
         if prior is not None and not problem.planted:
             raise InputError("only a planted model has a prior")
         seed, rng = seeded(self.seed)

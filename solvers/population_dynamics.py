@@ -36,11 +36,15 @@ class PopulationDynamics(EnsembleSolver):
     error: float | None = attrs.field(default=None, validator=number(0, strict=True))
     max_sweeps: int = attrs.field(default=20_000, validator=number(1, whole=True))
     progress: bool | None = attrs.field(default=None, eq=False, repr=False)
-    threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True), eq=False, repr=False)
+    threads: int | None = attrs.field(
+        default=None, validator=number(1, 256, whole=True), eq=False, repr=False
+    )
 
     def method(self, rng: np.random.Generator) -> "Sampling":
         if self.sweeps and self.error:
-            raise InputError("ask for a number of sweeps or for an error, not for both; max_sweeps bounds the second")
+            raise InputError(
+                "ask for a number of sweeps or for an error, not for both; max_sweeps bounds the second"
+            )
         return Sampling(self, rng)
 
 
@@ -54,7 +58,9 @@ class Sampling(Method):
         schedule = Schedule(settings.sweeps, settings.error, settings.max_sweeps, final, settings.progress)
         return Relaxation(start, schedule)
 
-    def solve(self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True) -> Solution:
+    def solve(
+        self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
+    ) -> Solution:
         def started() -> Population:
             population = LayeredPopulation(tower, self.settings.size, self.rng, self.threads)
             if isinstance(start, Solution):
@@ -71,8 +77,12 @@ class Sampling(Method):
 
 
 def _population_of(solution: Solution | None) -> LayeredPopulation:
-    if not isinstance(solution, SampledSolution) or not isinstance(solution.relaxation.population, LayeredPopulation):
-        raise InputError("PopulationDynamics continues only from its own results under the same kind of ansatz")
+    if not isinstance(solution, SampledSolution) or not isinstance(
+        solution.relaxation.population, LayeredPopulation
+    ):
+        raise InputError(
+            "PopulationDynamics continues only from its own results under the same kind of ansatz"
+        )
     return solution.relaxation.population
 
 

@@ -43,7 +43,8 @@ class Relaxation:
         self.population, self.sweeps, schedule = population, 0, self.schedule
         last = (schedule.sweeps if schedule.final else None) or schedule.max_sweeps
         interval, least = max(1, min(INTERVAL, last // 128)), 128 if schedule.final else 32
-        self._interval, history, checkpoint = interval, [], 8
+        self._interval, checkpoint = interval, 8
+        history: list[Means] = []
         while True:
             centres = []
             while len(history) < checkpoint and self.sweeps < last:
@@ -55,9 +56,13 @@ class Relaxation:
                 self.sweeps += steps
                 self._bar(steps)
                 history.append(population.measure())
-            if (swinging := _oscillates(np.array(centres[-8:]), population.size)) and self.share > SMALLEST_SHARE:
+            if (
+                swinging := _oscillates(np.array(centres[-8:]), population.size)
+            ) and self.share > SMALLEST_SHARE:
                 return False
-            series = np.array([np.concatenate([record[name] for name in ("bethe", "q", "marginal")]) for record in history]).T
+            series = np.array(
+                [np.concatenate([record[name] for name in ("bethe", "q", "marginal")]) for record in history]
+            ).T
             first = None if swinging else _equilibrium(series)
             self.records = history[len(history) // 2 if first is None else first :]
             error = max(mean_of(row[-len(self.records) :]).error for row in series)
@@ -76,7 +81,11 @@ class Relaxation:
                 f"after {self.sweeps} sweeps the population still drifts, or its averages stay correlated for too "
                 f"long to tell their errors, as near a threshold: raise {setting}"
             )
-        return None if precise else f"after {self.sweeps} sweeps the error is still {error:.2g}: raise max_sweeps or size"
+        return (
+            None
+            if precise
+            else f"after {self.sweeps} sweeps the error is still {error:.2g}: raise max_sweeps or size"
+        )
 
     def estimate(self, function: Callable[[Means], Any]) -> Estimate:
         """The error has two parts: the scatter of the measurements, and the bias of a finite population.
@@ -94,13 +103,15 @@ def _oscillates(centres: Array, size: int) -> bool:
     if len(steps) < 6 or not steps.size:
         return False
     lengths, turns = np.linalg.norm(steps, axis=1), (steps[1:] * steps[:-1]).sum(axis=1)
-    lasting = np.abs(steps[-2:]).max() > min(0.2, 8 / np.sqrt(size)) and lengths[-2:].sum() > lengths[:2].sum() / 2
+    lasting = (
+        np.abs(steps[-2:]).max() > min(0.2, 8 / np.sqrt(size)) and lengths[-2:].sum() > lengths[:2].sum() / 2
+    )
     return bool(lasting and turns.sum() < -0.3 * (lengths[1:] * lengths[:-1]).sum())
 
 
 def _equilibrium(series: Array) -> int | None:
     """The first record to average, if all monitors (monitors, records) have been stationary since well before it."""
-    eighth = series.shape[1] // 8
+    eighth = len(series[0]) // 8
     for start in (eighth, 2 * eighth, 4 * eighth) if eighth else ():
         if all(_is_stationary(row[start:]) for row in series):
             return start + eighth

@@ -50,7 +50,7 @@ def test_an_edit_to_an_inlined_function_is_noticed(tmp_path):
     source, code = installed_copy(tmp_path) / "kernels" / "random.py", SOLVE
     assert compiles(code + "graph.layout", cwd=tmp_path) > 0
     assert compiles(code + "graph.layout", cwd=tmp_path) == 0
-    source.write_text(source.read_text().replace("uint64(31)", "uint64(32)"))
+    source.write_text(source.read_text().replace("(31, 1)", "(32, 1)"))
     assert compiles(code + "graph.layout", cwd=tmp_path) > 0
 
 

@@ -62,7 +62,13 @@ class Ansatz(Frozen):
     """An approximation: its type of message, and how to start, sweep and measure a batch of them."""
 
     def on_graph(
-        self, graph: FactorGraph, start: Any, rng: np.random.Generator, *, maximise: bool = False, threads: int = 1
+        self,
+        graph: FactorGraph,
+        start: Any,
+        rng: np.random.Generator,
+        *,
+        maximise: bool = False,
+        threads: int = 1,
     ) -> Sweeper:
         """Messages on one graph. `start` is "uniform", a batch of messages, or another of the ansatz's starts."""
         raise UnsupportedError(f"{self} does not work on one graph: use fg.RS()")

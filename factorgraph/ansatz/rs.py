@@ -41,10 +41,18 @@ class RS(Ansatz):
             return RatioSweeper(graph, messages, threads)
         return CavitySweeper(graph, messages, threads, maximise)
 
-    def on_ensemble(self, problem: Problem, method: Method, start: Any, prior: Solution | None) -> EnsembleResult:
-        solution = solve_root(problem, method, start) if prior is None else solve_posterior(problem, method, start, prior)
-        report = {"stability": stability_of(solution), "trouble": first_trouble([prior, solution])}
-        return EnsembleResult(ansatz=self, **report, **figures(solution))
+    def on_ensemble(
+        self, problem: Problem, method: Method, start: Any, prior: Solution | None
+    ) -> EnsembleResult:
+        solution = (
+            solve_root(problem, method, start)
+            if prior is None
+            else solve_posterior(problem, method, start, prior)
+        )
+        trouble = first_trouble([prior, solution])
+        return EnsembleResult(
+            ansatz=self, stability=stability_of(solution), trouble=trouble, **figures(solution)
+        )
 
 
 def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) -> Categorical:

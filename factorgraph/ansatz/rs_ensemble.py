@@ -55,7 +55,9 @@ def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bo
     """
     first = read_start("uniform" if start is None else start)
     if not isinstance(first, Solution) and "signal" in first:
-        raise InputError("this model plants no signal to be informed of: start from fg.Polarised(value) or 'random'")
+        raise InputError(
+            "this model plants no signal to be informed of: start from fg.Polarised(value) or 'random'"
+        )
     tower = Tower(problem, (point := _point_from(problem, first),))
     solution = method.solve(tower, {"uniform": 1.0} if point else first, final=final)
     if not (start is None or (point and isinstance(first, Solution))):
@@ -67,7 +69,7 @@ def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bo
             solution = method.solve(Tower(problem, (ordered,)), {"uniform": 1.0}, final=final)
             unstable = point_stability(ensemble, [ordered]).unstable
     if "ferromagnetic" in unstable or ("spin_glass" in unstable and not ensemble.is_homogeneous):
-        kick = {"prior": 0.9, "random": 0.05, Polarised(ensemble.values.max()): 0.05}
+        kick: Mixture = {"prior": 0.9, "random": 0.05, Polarised(ensemble.values.max()): 0.05}
         solution = method.solve(Tower(problem), kick, solution, final=final)
     return solution
 
@@ -81,7 +83,17 @@ def uninformative_point(problem: Problem, prior: Solution, uniform: bool) -> Poi
     return find_point(ensemble, True, start, move=False)
 
 
-def solve_posterior(problem: Problem, method: Method, start: Any, prior: Solution, *, final: bool = True) -> Solution:
+def symmetric_stability(problem: Problem) -> Stability | None:
+    """Of the solution that uniform messages flow to, with no knowledge of a signal, if its messages are points."""
+    points = [_point_from(problem, {"uniform": 1.0})]
+    if problem.planted and points[0] is not None:
+        points.append(find_point(problem.ensemble, True, points[0].cavities, move=False))
+    return None if None in points else point_stability(problem.ensemble, [point for point in points if point])
+
+
+def solve_posterior(
+    problem: Problem, method: Method, start: Any, prior: Solution, *, final: bool = True
+) -> Solution:
     """Eq. 45 of the planted paper, or eq. 93 if the prior is reweighted."""
     first = read_start("uninformed" if start is None else start)
     if isinstance(first, Solution) and first.tower.layers and first.tower.points[1] is not None:
@@ -94,5 +106,7 @@ def solve_posterior(problem: Problem, method: Method, start: Any, prior: Solutio
     if point is not None and solution.trouble is None:
         root, posterior = solution.mean("q")
         if posterior - root < 1e-6 and point_stability(problem.ensemble, [point, point]).stable:
-            return method.solve(prior.tower.with_layer(point, observed=True), {"prior": 1.0}, prior, final=final)
+            return method.solve(
+                prior.tower.with_layer(point, observed=True), {"prior": 1.0}, prior, final=final
+            )
     return solution

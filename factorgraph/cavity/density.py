@@ -42,7 +42,11 @@ def _as_pairs(tables: Array, filler: float) -> Array:
 
 def _link(tower: Tower, index: int, family: Family) -> Link:
     cases: Cases = family.cases(tower.observed)
-    if family.arity > 2 or cases.tables.shape[1] != 2 or (family.arity == 2 and cases.tables.min() == -np.inf):
+    if (
+        family.arity > 2
+        or cases.tables.shape[1] != 2
+        or (family.arity == 2 and cases.tables.min() == -np.inf)
+    ):
         raise UnsupportedError(
             f"DensityEvolution needs binary variables and soft factors on one or two of them, which {family.name!r} "
             "does not have: use PopulationDynamics"
@@ -86,13 +90,16 @@ def grid_size(ensemble: Ensemble, links: Sequence[Link], spacing: float, order: 
 class Equations:
     """The update of a tower's top measure on one grid. `root` solves a reweighted root below it."""
 
-    def __init__(self, tower: Tower, ensemble: Ensemble, links: list[Link], grid: Grid, root: "Density | None") -> None:
+    def __init__(
+        self, tower: Tower, ensemble: Ensemble, links: list[Link], grid: Grid, root: "Density | None"
+    ) -> None:
         self.tower, self.ensemble, self.links, self.grid, self.root = tower, ensemble, links, grid, root
         self.families, self.columns = ensemble.families, 2**tower.layers
         self.tilt = 0.0 if tower.layers else tower.parisi_x
         self.lengths = (root.equations.grid.length if root else 1, grid.length)
         self.shapes = [
-            (self.columns, root.laws[index].size if root else 1, 2 * half + 1) for index, half in enumerate(grid.halves)
+            (self.columns, root.laws[index].size if root else 1, 2 * half + 1)
+            for index, half in enumerate(grid.halves)
         ]
         self._phases = [grid.phases(index, grid.length // 2 + 1) for index in range(len(links))]
         if root:
@@ -120,12 +127,18 @@ class Equations:
             stencil = self.grid.stencil(index, biases)
         elif (stencil := self._stencils.get(index)) is None:  # type: ignore[assignment]
             stencil = self._stencils[index] = self.grid.stencil(index, biases)
-        weights = weights * np.exp(self.tilt * (logs - logs.min())) if self.tilt else np.broadcast_to(weights, logs.shape)
+        weights = (
+            weights * np.exp(self.tilt * (logs - logs.min()))
+            if self.tilt
+            else np.broadcast_to(weights, logs.shape)
+        )
         chances, matrices = self.links[index].chances, {}
         for own in chances.reshape(len(chances), -1).T:
             if (key := own.tobytes()) not in matrices:
                 used = np.flatnonzero(own) if own.any() else [0]
-                matrices[key] = self.grid.matrix(index, *(each[used] for each in (*stencil, own[:, np.newaxis] * weights)))
+                matrices[key] = self.grid.matrix(
+                    index, *(each[used] for each in (*stencil, own[:, np.newaxis] * weights))
+                )
         return [[matrices[own.tobytes()] for own in row] for row in chances.transpose(1, 2, 0)]
 
     @cached_property
@@ -140,30 +153,44 @@ class Equations:
         for index, family in enumerate(self.families):
             up = self.root.equations.heard(index)[2]
             chances = [[1 - up[:, s], up[:, s]] if family.arity == 2 else [1.0, 1.0] for s in range(2)]
-            operators.append([[self.root.equations.operator(index, each)[0][0] for each in row] for row in chances])
+            operators.append(
+                [[self.root.equations.operator(index, each)[0][0] for each in row] for row in chances]
+            )
         return operators
 
     def send(self, index: int, cavity: Array, operator: list[list[Any]] | None = None) -> Array:
         """The law of a family's biases, not normalised."""
-        cavity, law = cavity if self.families[index].arity == 2 else _ONE[np.newaxis], np.zeros(self.shapes[index])
+        cavity, law = (
+            cavity if self.families[index].arity == 2 else _ONE[np.newaxis],
+            np.zeros(self.shapes[index]),
+        )
         signal, halved = max(1, self.columns // 2), {}
         for column, row in enumerate(operator or self._operators[index]):
             for source, matrix in enumerate(row):
                 if self.root and (key := (column // signal, source)) not in halved:
                     halved[key] = self._root_operators[index][key[0]][source // signal] @ cavity[source]
-                law[column] += (matrix @ (halved[column // signal, source] if self.root else cavity[source]).T).T
+                law[column] += (
+                    matrix @ (halved[column // signal, source] if self.root else cavity[source]).T
+                ).T
         return law
 
     def spectrum(self, index: int, law: Array) -> Array:
         transformed = np.fft.rfft(law, self.lengths[1])
-        return np.asarray((np.fft.fft(transformed, self.lengths[0], axis=1) if self.root else transformed) * self._phases[index])
+        return np.asarray(
+            (np.fft.fft(transformed, self.lengths[0], axis=1) if self.root else transformed)
+            * self._phases[index]
+        )
 
     def law_of(self, spectrum: Array) -> Array:
         return np.fft.irfft(np.fft.ifft(spectrum, axis=1) if self.root else spectrum, self.lengths[1])
 
     def summed(self, spectra: Sequence[Array], own: int | None) -> Array:
         """The transform of the field at a variable: Π_f G_f(Û_f), with the degrees' generating functions."""
-        product = np.ones((self.columns, self.lengths[0], self.lengths[1] // 2 + 1), complex) if not spectra else 1.0
+        product = (
+            np.ones((self.columns, self.lengths[0], self.lengths[1] // 2 + 1), complex)
+            if not spectra
+            else 1.0
+        )
         for spectrum, degrees in zip(spectra, self._degree_laws[own], strict=True):
             if np.count_nonzero(degrees) == 1:
                 product = product * spectrum ** (len(degrees) - 1)
@@ -176,7 +203,10 @@ class Equations:
         spectra = [self.spectrum(index, law) for index, law in enumerate(laws)]
         if bounded:
             spectra = [spectrum / np.maximum(1, np.abs(spectrum)) for spectrum in spectra]
-        return [self.law_of(self.summed(spectra, own)) if self.families[own].arity == 2 else _ONE for own in range(len(laws))]
+        return [
+            self.law_of(self.summed(spectra, own)) if self.families[own].arity == 2 else _ONE
+            for own in range(len(laws))
+        ]
 
     def normalised(self, index: int, law: Array) -> Array:
         """With mass one in each column, and with the root's own law on the root's axis."""
@@ -186,7 +216,10 @@ class Equations:
         return np.asarray(law)
 
     def update(self, laws: Sequence[Array], bounded: bool = False) -> list[Array]:
-        return [self.normalised(index, self.send(index, each)) for index, each in enumerate(self.cavities(laws, bounded))]
+        return [
+            self.normalised(index, self.send(index, each))
+            for index, each in enumerate(self.cavities(laws, bounded))
+        ]
 
     def flat(self, laws: Sequence[Array]) -> Array:
         return np.concatenate([np.empty(0), *(law.ravel() for law in laws)])
@@ -207,7 +240,10 @@ class Equations:
                 own = self.root.equations
                 belief = (beliefs_of(own.grid.fields) * own.site_weights[0])[..., np.newaxis]
             else:
-                field = sum(family.degree * (m[1] - m[0]) / 2 for family, m in zip(self.families, point.incoming, strict=True))
+                field = sum(
+                    family.degree * (m[1] - m[0]) / 2
+                    for family, m in zip(self.families, point.incoming, strict=True)
+                )
                 belief = beliefs_of(np.full((1, 1), field))
             weights = (weights[:, np.newaxis] * belief).reshape(2 ** (layer + 1), -1, 1)
         return weights * np.exp(self.tilt * log_cosh(self.grid.fields)) if self.tilt else weights

@@ -14,7 +14,17 @@ from factorgraph.cavity.marginal_law import MarginalLaw, likeliest, score, self_
 from factorgraph.cavity.points import coherent_modes
 from factorgraph.results import Stability
 
-NAMES = ("bethe", "q", "terms", "marginal", "complexity", "sampled", "guessed", "prior_guessed", "observables")
+NAMES = (
+    "bethe",
+    "q",
+    "terms",
+    "marginal",
+    "complexity",
+    "sampled",
+    "guessed",
+    "prior_guessed",
+    "observables",
+)
 FINE_STEPS = 8
 
 
@@ -68,7 +78,12 @@ class DensityMeans(Mapping[str, Any]):
         bethe = (self._site @ logs).sum()
         for index, family in enumerate(self.equations.families):
             edge, factors = self._edge(index), self._edge(index, self.equations.heard(index)[1])
-            bethe += family.degree / family.arity * (factors.sum() - (family.arity - 1) * (edge @ logs).sum()) / edge.sum()
+            bethe += (
+                family.degree
+                / family.arity
+                * (factors.sum() - (family.arity - 1) * (edge @ logs).sum())
+                / edge.sum()
+            )
         return np.append(self.below.bethe if self.below else [], bethe)
 
     @cached_property
@@ -78,9 +93,14 @@ class DensityMeans(Mapping[str, Any]):
             return self.below.complexity
         equations, x = self.equations, self.tower.parisi_x
         fields, site = equations.grid.fields, equations.law_of(equations.summed(self._spectra, None)).ravel()
-        complexity = (sum(family.degree for family in equations.families) - 1) * _divergence(site, x * log_cosh(fields))
+        complexity = (sum(family.degree for family in equations.families) - 1) * _divergence(
+            site, x * log_cosh(fields)
+        )
         for index, family in enumerate(equations.families):
-            cavity, (biases, logs, _) = equations.law_of(equations.summed(self._spectra, index)).ravel(), equations.heard(index)
+            cavity, (biases, logs, _) = (
+                equations.law_of(equations.summed(self._spectra, index)).ravel(),
+                equations.heard(index),
+            )
             law = np.multiply.outer(cavity if family.arity == 2 else np.ones(1), cavity)
             exponents = x * (logs[0][:, np.newaxis] + log_cosh(np.add.outer(biases[0], fields)))
             complexity -= family.degree / family.arity * _divergence(law.ravel(), exponents.ravel())
@@ -89,7 +109,9 @@ class DensityMeans(Mapping[str, Any]):
     @cached_property
     def terms(self) -> dict[str, float]:
         means = {}
-        for index, (family, link) in enumerate(zip(self.equations.families, self.equations.links, strict=True)):
+        for index, (family, link) in enumerate(
+            zip(self.equations.families, self.equations.links, strict=True)
+        ):
             up, mass = self.equations.heard(index)[2], self._edge(index).sum()
             for name, term in link.terms.items():
                 given = term[:, :, :1] * (1 - up) + term[:, :, 1:] * up
@@ -111,7 +133,9 @@ class DensityMeans(Mapping[str, Any]):
 
     @cached_property
     def sampled(self) -> Array:
-        return self.below.sampled if self.below and self.tower.layers > 1 else score(self._beliefs, self._hidden)
+        return (
+            self.below.sampled if self.below and self.tower.layers > 1 else score(self._beliefs, self._hidden)
+        )
 
     @cached_property
     def guessed(self) -> Array:
@@ -134,15 +158,22 @@ class DensityMeans(Mapping[str, Any]):
 
     def marginal_law(self) -> MarginalLaw:
         equations, laws = self._refined
-        law = _weighted(equations, equations.summed([equations.spectrum(*each) for each in enumerate(laws)], None))
-        return MarginalLaw.of_columns(equations.ensemble.values, _beliefs(equations), law / law.sum(), self.tower.observed)
+        law = _weighted(
+            equations, equations.summed([equations.spectrum(*each) for each in enumerate(laws)], None)
+        )
+        return MarginalLaw.of_columns(
+            equations.ensemble.values, _beliefs(equations), law / law.sum(), self.tower.observed
+        )
 
     @cached_property
     def _refined(self) -> tuple[Equations, list[Array]]:
         """A few last steps on a fine grid with positive weights, for averages that are not smooth."""
         coarse = self.equations
         widest = coarse.grid.length * coarse.grid.spacing
-        points = min(self.fine // (8 if coarse.root else 1), 200 * self.fine / max(1, sum(link.chances.size for link in coarse.links)))
+        points = min(
+            self.fine // (8 if coarse.root else 1),
+            200 * self.fine / max(1, sum(link.chances.size for link in coarse.links)),
+        )
         grid = grid_size(coarse.ensemble, coarse.links, min(coarse.grid.spacing / 3, widest / points), 2)[0]
         fine = Equations(self.tower, coarse.ensemble, coarse.links, grid, coarse.root)
         laws = [
@@ -160,13 +191,19 @@ class DensityMeans(Mapping[str, Any]):
         equations, flat, growth = self.equations, self.equations.flat(self.laws), []
         masses = [equations.send(*each).sum(axis=(1, 2), keepdims=True) for each in enumerate(self._cavities)]
         for power in 1, 2:
-            slopes = [np.diff(equations.heard(index)[2], axis=1)[:, 0] ** power for index in range(len(masses))]
+            slopes = [
+                np.diff(equations.heard(index)[2], axis=1)[:, 0] ** power for index in range(len(masses))
+            ]
             operators = [equations.operator(*each) for each in enumerate(slopes)]
 
             def step(shifts: Array, operators: list[Any] = operators) -> Array:
                 moved = equations.cavities(equations.split(flat + 1e-7 * shifts))
-                changes = [(after - before) / 1e-7 for after, before in zip(moved, self._cavities, strict=True)]
-                return equations.flat([equations.send(i, changes[i], operators[i]) / masses[i] for i in range(len(masses))])
+                changes = [
+                    (after - before) / 1e-7 for after, before in zip(moved, self._cavities, strict=True)
+                ]
+                return equations.flat(
+                    [equations.send(i, changes[i], operators[i]) / masses[i] for i in range(len(masses))]
+                )
 
             growth.append(eigenvalues(step, flat, 12))
         modes = coherent_modes(growth[0]) | {"spin_glass": float(growth[1].real.max())}
@@ -179,7 +216,12 @@ def point_laws(equations: Equations, incoming: Array) -> list[Array]:
     for index, (message, link) in enumerate(zip(incoming, equations.links, strict=True)):
         bias = np.clip([[(message[1] - message[0]) / 2]], -link.reach, link.reach)
         root = equations.root.laws[index].ravel() if equations.root else np.ones(1)
-        laws.append(np.tile(np.outer(root, equations.grid.deposit(index, bias, np.ones((1, 1))) @ np.ones(1)), (equations.columns, 1, 1)))
+        laws.append(
+            np.tile(
+                np.outer(root, equations.grid.deposit(index, bias, np.ones((1, 1))) @ np.ones(1)),
+                (equations.columns, 1, 1),
+            )
+        )
     return laws
 
 

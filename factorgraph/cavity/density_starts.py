@@ -17,12 +17,16 @@ def started(equations: Equations, mixture: Mixture, below: Density | None) -> li
         law = np.zeros(equations.shapes[index])
         for kind, share in mixture.items():
             fields, cavity = _heard(equations, index, kind, below)
-            law += share * equations.normalised(index, equations.send(index, cavity, equations.operator(index, fields=fields)))
+            law += share * equations.normalised(
+                index, equations.send(index, cavity, equations.operator(index, fields=fields))
+            )
         laws.append(law)
     return laws
 
 
-def _heard(equations: Equations, index: int, kind: str | Polarised, below: Density | None) -> tuple[Array, Array]:
+def _heard(
+    equations: Equations, index: int, kind: str | Polarised, below: Density | None
+) -> tuple[Array, Array]:
     """Fields, and their law (columns, root's points, fields)."""
     tower, columns = equations.tower, equations.columns
     fields, law = np.zeros(1), np.ones((1, 1, 1))
@@ -39,7 +43,11 @@ def _heard(equations: Equations, index: int, kind: str | Polarised, below: Densi
             law = np.diag(root.ravel())[np.newaxis] if root.size > 1 and len(fields) > 1 else root * law
             return fields, np.broadcast_to(law, (columns, *law.shape[1:]))
         case "signal":
-            states = np.eye(2)[np.arange(columns) % 2] if tower.layers else (beliefs_of(fields) @ law.ravel())[np.newaxis]
+            states = (
+                np.eye(2)[np.arange(columns) % 2]
+                if tower.layers
+                else (beliefs_of(fields) @ law.ravel())[np.newaxis]
+            )
             return np.array([FAINT, -FAINT]), root * states[:, np.newaxis]
         case Polarised():
             fields = np.diff(polarised(kind, equations.ensemble.values))
@@ -62,7 +70,9 @@ def regridded(equations: Equations, earlier: Density) -> list[Array]:
         if family.name in names and bool(old.root) == bool(equations.root):
             law = _moved(earlier.laws[source := names.index(family.name)], old, source, equations, index)
             if old.root and equations.root:
-                law = _moved(law.swapaxes(1, 2), old.root.equations, source, equations.root.equations, index).swapaxes(1, 2)
+                law = _moved(
+                    law.swapaxes(1, 2), old.root.equations, source, equations.root.equations, index
+                ).swapaxes(1, 2)
             laws[index] = equations.normalised(index, law)
     return laws
 

@@ -42,10 +42,14 @@ class Quadrature(Discretisation):
             if (support := law.support()) is None and (values := law.quantiles(levels)) is not None:
                 support = values, weights / weights.sum()
             if support is None:
-                raise UnsupportedError(f"{law} has no quantiles to build a quadrature on: use PopulationDynamics")
+                raise UnsupportedError(
+                    f"{law} has no quantiles to build a quadrature on: use PopulationDynamics"
+                )
             supports.append(support)
         if prod(len(values) for values, _ in supports) > 4 * MOST_ROWS:
-            raise UnsupportedError("a factor has too many random parameters for a quadrature: use PopulationDynamics")
+            raise UnsupportedError(
+                "a factor has too many random parameters for a quadrature: use PopulationDynamics"
+            )
         return _product(supports)
 
 

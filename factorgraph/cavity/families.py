@@ -72,7 +72,9 @@ class Family:
     def is_homogeneous(self) -> bool:
         """Whether every variable sees the same factors of the model or its prior."""
         weights = self.truth.log_weights
-        return bool((weights == weights[0]).all() and (self.degrees[-1] == 1 or np.ptp(weights.clip(-1e300)) == 0))
+        return bool(
+            (weights == weights[0]).all() and (self.degrees[-1] == 1 or np.ptp(weights.clip(-1e300)) == 0)
+        )
 
     def span(self, observed: bool) -> float:
         """A bound on the gap between two finite log-weights of a factor."""
@@ -83,7 +85,9 @@ class Family:
         """The factors of the posterior if `observed`, and else those of the model or its prior."""
         shape, channel, rows = self.truth.shape, self.channel, np.arange(len(self.chances))
         chances = np.broadcast_to(self.chances.reshape(-1, *[1] * self.arity), (len(rows), *shape))
-        terms = {name: attrs.evolve(self.assumed, log_weights=term).tables for name, term in self.terms.items()}
+        terms = {
+            name: attrs.evolve(self.assumed, log_weights=term).tables for name, term in self.terms.items()
+        }
         if channel is None or not observed:
             return Cases(self.truth.tables, (self.assumed if observed else self.truth).tables, chances, terms)
         outcomes = len(channel.likelihood.log_weights) // self.orientations
@@ -96,7 +100,9 @@ class Family:
             configuration, own = np.divmod(outcome, laws.shape[2])
             given = np.zeros((len(rows), laws.shape[1]))
             given[np.arange(len(rows)), configuration] = laws[orientation, configuration, own]
-        rows, outcome, given = (each[given.any(axis=1)] for each in (rows, outcome + orientation * outcomes, given))
+        rows, outcome, given = (
+            each[given.any(axis=1)] for each in (rows, outcome + orientation * outcomes, given)
+        )
         terms = {name: term[rows] for name, term in terms.items()}
         terms |= {name: term[outcome].reshape(-1, *shape) for name, term in channel.terms.items()}
         tables = self.assumed.tables[rows] + channel.likelihood.tables[outcome]
@@ -121,7 +127,9 @@ class Ensemble:
 
     def degree_laws(self, own: int | None) -> list[Array]:
         """How many messages of each family reach a variable: any, or one that sends to a factor of family `own`."""
-        return [family.excess if index == own else family.degrees for index, family in enumerate(self.families)]
+        return [
+            family.excess if index == own else family.degrees for index, family in enumerate(self.families)
+        ]
 
     @cached_property
     def branching(self) -> Array:

@@ -34,7 +34,9 @@ def through(tables: Array, fields: Array) -> tuple[Array, Array]:
 
 @cache
 def _denominators(order: int) -> Array:
-    return np.array([(-1) ** (order - 1 - i) * factorial(i) * factorial(order - 1 - i) for i in range(order)], float)
+    return np.array(
+        [(-1) ** (order - 1 - i) * factorial(i) * factorial(order - 1 - i) for i in range(order)], float
+    )
 
 
 class Grid:
@@ -56,7 +58,9 @@ class Grid:
 
     def phases(self, family: int, frequencies: int) -> Array:
         """What centres the transform of a law of biases that was padded at its end."""
-        return np.asarray(np.exp(2j * np.pi / self.length * (np.arange(frequencies) * self.halves[family] % self.length)))
+        return np.asarray(
+            np.exp(2j * np.pi / self.length * (np.arange(frequencies) * self.halves[family] % self.length))
+        )
 
     def stencil(self, family: int, biases: Array) -> tuple[Array, Array]:
         """The points (..., order) that share each bias, and their shares."""
@@ -87,4 +91,6 @@ class Grid:
         from scipy.sparse import csc_array
 
         by_column = entries.swapaxes(0, 1).ravel(), points.swapaxes(0, 1).ravel()
-        return csc_array((*by_column, np.arange(columns + 1, dtype=np.int32) * (cases * order)), (rows, columns))
+        return csc_array(
+            (*by_column, np.arange(columns + 1, dtype=np.int32) * (cases * order)), (rows, columns)
+        )

@@ -16,6 +16,9 @@ from factorgraph.kernels.semiring import Linear
 from factorgraph.rings import from_ring, to_ring
 from factorgraph.starts import Mixture, Polarised
 
+BATCH = 2**14
+"""The most samples that are measured at once, so that they stay in the cache."""
+
 
 class LayeredPopulation(Population):
     def __init__(self, tower: Tower, size: int, rng: np.random.Generator, threads: int) -> None:
@@ -24,7 +27,8 @@ class LayeredPopulation(Population):
         self.layers = [tower.columns(layer) for layer in range(tower.layers + 1)]
         # A complexity is a small difference, and so takes more samples.
         share = 2 if tower.parisi_x and not tower.layers else 4 if tower.layers > tower.observed else 8
-        self.samples = max(self.size // (share * WIDTH) * WIDTH, min(self.size, 4096))
+        self.batches = -(-self.size // (share * BATCH))
+        self.samples = max(self.size // (share * self.batches * WIDTH) * WIDTH, min(self.size, 4096))
 
     def start(self, mixture: Mixture, below: "LayeredPopulation | None") -> None:
         members, q, top = self.members, self.q, self.layers[-1]
@@ -33,7 +37,11 @@ class LayeredPopulation(Population):
             for columns, point in zip(self.layers, self.tower.points, strict=True):
                 if point is not None:
                     own[columns] = point.cavities[family][:, np.newaxis]
-            if below is not None and members.ensemble.families[family].arity > 1 and None in self.tower.points:
+            if (
+                below is not None
+                and members.ensemble.families[family].arity > 1
+                and None in self.tower.points
+            ):
                 lower = below.cavities(family, self.size)[: max(top.start, 1)]
                 own[: len(lower)] = lower
             if self.tower.points[-1] is None:
@@ -53,7 +61,9 @@ class LayeredPopulation(Population):
                 case "random":
                     prior[..., chosen] = np.log(self.rng.standard_exponential(shape))
                 case "signal" if self.tower.layers:
-                    prior[..., chosen] = log(np.arange(len(prior))[:, np.newaxis] % self.q == states)[..., np.newaxis]
+                    prior[..., chosen] = log(np.arange(len(prior))[:, np.newaxis] % self.q == states)[
+                        ..., np.newaxis
+                    ]
                 case "signal":
                     drawn = (prior[..., chosen] + self.rng.gumbel(size=shape)).argmax(axis=1)
                     prior[..., chosen] = np.where(drawn == states[:, np.newaxis], 0.0, FAINT)
@@ -70,13 +80,18 @@ class LayeredPopulation(Population):
         for family, own in zip(members.ensemble.families, members.array, strict=True):
             own[:] = members.ring.one
             if family.name in names:
-                messages = old.array[names.index(family.name), : len(own)].take(np.arange(self.size), axis=1, mode="wrap")
+                messages = old.array[names.index(family.name), : len(own)].take(
+                    np.arange(self.size), axis=1, mode="wrap"
+                )
                 own[:] = to_ring(members.ring, from_ring(old.ring, messages))
         members.pin()
 
     def cavities(self, family: int, count: int) -> Array:
         """Log-weights (columns, q, count) of messages to the family's factors."""
-        return from_ring(self.members.ring, self.members.sample_variables(self.members.packing.plan.degrees[family], count)[0])
+        return from_ring(
+            self.members.ring,
+            self.members.sample_variables(self.members.packing.plan.degrees[family], count)[0],
+        )
 
     def renew(self, share: float) -> None:
         self.members.renew(share)
@@ -102,7 +117,9 @@ class LayeredPopulation(Population):
         for columns in self.layers:
             weights.append((weights[-1][:, np.newaxis] * beliefs[columns]).reshape(-1, count))
         if not weights[-1].sum() > 1 - 1e-9:
-            raise ContradictionError("some variables of this ensemble are left no value by the constraints around them")
+            raise ContradictionError(
+                "some variables of this ensemble are left no value by the constraints around them"
+            )
         return weights, divergence
 
     def _variables(self, count: int) -> tuple[Array, Array, Array, Array | None]:
@@ -116,9 +133,17 @@ class LayeredPopulation(Population):
         return self.plain(products) / self.q, logs + np.log(self.q), drawn, hidden
 
     def _by_layer(self, weights: list[Array], logs: Array) -> Array:
-        return np.array([np.einsum("cn,cn->", own, logs[columns]) for own, columns in zip(weights, self.layers, strict=False)])
+        return np.array(
+            [
+                np.einsum("cn,cn->", own, logs[columns])
+                for own, columns in zip(weights, self.layers, strict=False)
+            ]
+        )
 
     def measure(self) -> Means:
+        return dict(_mean([self._measure_batch() for _ in range(self.batches)]))
+
+    def _measure_batch(self) -> Means:
         """Φ = ⟨ln z_i⟩ + Σ (c/k) ⟨ln z_a⟩ - c ⟨ln z_ia⟩ over families of mean degree c and arity k (eq. 49).
 
         Here z_a = z_{a→i} z_ia. Under a reweighting the complexity is what the same sum, with z^x, loses.
@@ -130,13 +155,19 @@ class LayeredPopulation(Population):
         complexity = (sum(family.degree for family in members.ensemble.families) - 1) * divergence
         for index, family in enumerate(members.ensemble.families):
             sent, sent_logs, means = members.sample_factors(index, self.samples)
-            cavities, cavity_logs, _ = members.sample_variables(members.packing.plan.degrees[index], self.samples)
+            cavities, cavity_logs, _ = members.sample_variables(
+                members.packing.plan.degrees[index], self.samples
+            )
             joint, edge_logs = self._joined(sent, cavities)
             shares, divergence = self._weights(joint, sent_logs[-1] + cavity_logs[0] + edge_logs[0])
             edges, density = self._by_layer(shares, edge_logs), family.degree / family.arity
-            scales = [members.packing.scales[index][tower.observed and layer > 0] for layer in range(len(bethe))]
+            scales = [
+                members.packing.scales[index][tower.observed and layer > 0] for layer in range(len(bethe))
+            ]
             bethe += density * (self._by_layer(shares, sent_logs) + scales + edges) - family.degree * edges
-            bethe += (family.degree - degrees[index]) * (edges - np.log(self.q))  # corrects for the degrees drawn
+            bethe += (family.degree - degrees[index]) * (
+                edges - np.log(self.q)
+            )  # corrects for the degrees drawn
             complexity -= density * divergence
             for (name, shift), mean in zip(members.packing.shifts[index].items(), means, strict=True):
                 terms[name] = density * (np.einsum("rn,rn->", shares[-1], mean) + shift)
@@ -159,7 +190,12 @@ class LayeredPopulation(Population):
         if hidden is not None:
             counted[1:] = [own * np.repeat(hidden, len(own) // self.q, axis=0) for own in counted[1:]]
         record: dict[str, Any] = {
-            "q": np.array([self_overlap(beliefs[columns], own) for columns, own in zip(self.layers, counted, strict=True)]),
+            "q": np.array(
+                [
+                    self_overlap(beliefs[columns], own)
+                    for columns, own in zip(self.layers, counted, strict=True)
+                ]
+            ),
             "marginal": weights[-1].sum(axis=1).reshape(-1, self.q).sum(axis=0),
         }
         if tower.observed:
@@ -174,8 +210,16 @@ class LayeredPopulation(Population):
         return record
 
     def _law(self, beliefs: Array, weights: list[Array]) -> MarginalLaw:
-        return MarginalLaw.of_columns(self.members.ensemble.values, beliefs[self.layers[-1]], weights[-2], self.tower.observed)
+        return MarginalLaw.of_columns(
+            self.members.ensemble.values, beliefs[self.layers[-1]], weights[-2], self.tower.observed
+        )
 
     def marginal_law(self) -> MarginalLaw:
         beliefs, logs, _, _ = self._variables(self.size)
         return self._law(beliefs, self._weights(beliefs, logs[0])[0])
+
+
+def _mean(records: list[Any]) -> Any:
+    if isinstance(records[0], dict):
+        return {name: _mean([record[name] for record in records]) for name in records[0]}
+    return sum(records) / len(records)

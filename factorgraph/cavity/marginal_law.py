@@ -37,7 +37,9 @@ class MarginalLaw:
             with np.errstate(divide="ignore", invalid="ignore"):  # points of weight zero may be anything
                 numbers = np.asarray(function(self), float)
             if numbers.shape != self.weights.shape:
-                raise InputError(f"the observable {name!r} must return one number per marginal, not {numbers.shape}")
+                raise InputError(
+                    f"the observable {name!r} must return one number per marginal, not {numbers.shape}"
+                )
             means[name] = float(self.weights @ np.where(self.weights != 0, numbers, 0.0))
         return means
 

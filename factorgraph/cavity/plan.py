@@ -18,7 +18,9 @@ from factorgraph.rings import to_ring
 def ring_for(ensemble: Ensemble, observed: bool) -> Ring:
     """The linear ring if no soft factor can drive a weight to saturation, and the logarithmic one otherwise."""
     spans = [family.span(observed) for family in ensemble.families]
-    product = sum(span * (len(family.degrees) - 1) for span, family in zip(spans, ensemble.families, strict=True))
+    product = sum(
+        span * (len(family.degrees) - 1) for span, family in zip(spans, ensemble.families, strict=True)
+    )
     fits = max(spans, default=0.0) < -np.log(WEAKEST_MESSAGE) / 2 and product < -np.log(WEAKEST_PRODUCT)
     return Linear(0.0, 0.0) if fits else Log()
 
@@ -45,7 +47,9 @@ class Packing:
             tower.observed,
         )
         self.shapes = [
-            shape if (shape := family.truth.shape) == (2, 2) and family.truth.rule == TABLE else np.array(shape)
+            shape
+            if (shape := family.truth.shape) == (2, 2) and family.truth.rule == TABLE
+            else np.array(shape)
             for family in ensemble.families
         ]
 
@@ -71,16 +75,26 @@ class Packing:
     def _family(self, family: Family) -> tuple[Any, ...]:
         channel = family.channel if self.observed else None
         first_term, terms = len(self._terms), {**family.terms, **(channel.terms if channel else {})}
-        self.shifts.append({name: float(term.min(initial=0, where=term > -np.inf)) for name, term in terms.items()})
+        self.shifts.append(
+            {name: float(term.min(initial=0, where=term > -np.inf)) for name, term in terms.items()}
+        )
         for name, term in terms.items():
             self._terms.append(self._place(to_ring(self.ring, log((term - self.shifts[-1][name]).clip(0)))))
-        (truth, top), (assumed, assumed_top) = map(self._weights, (family.truth.log_weights, family.assumed.log_weights))
+        (truth, top), (assumed, assumed_top) = map(
+            self._weights, (family.truth.log_weights, family.assumed.log_weights)
+        )
         seen: tuple[int, ...] = (0,) * 6
         if channel:
             likelihood = channel.likelihood.log_weights
             place = self._place(to_ring(self.ring, likelihood - likelihood.max()))
             assumed_top = assumed_top + likelihood.max()
-            seen = (*channel.chances.shape, self._law(channel.chances), channel.shared, len(likelihood), place)
+            seen = (
+                *channel.chances.shape,
+                self._law(channel.chances),
+                channel.shared,
+                len(likelihood),
+                place,
+            )
         self.scales.append((float(family.chances @ top[:, 0]), float(family.chances @ assumed_top[:, 0])))
         rows, entries = family.truth.log_weights.shape
         own = family.truth.rule, entries, rows, self._law(family.chances), truth, assumed, family.orientations
@@ -91,8 +105,8 @@ class Packing:
         q, columns, families = self.ensemble.q, self.plan.columns, self.ensemble.families
         k = max((family.arity for family in families), default=1)
         entries, seen = max([q, *self.plan.families["entries"]]), q * self.observed
-        sizes = k * columns * q, columns * k, columns * k * q, (2 + seen) * entries, 1 + seen, columns * q, columns
-        sizes += k * q, entries, 1
+        sizes = [k * columns * q, columns * k, columns * k * q, (2 + seen) * entries, 1 + seen]
+        sizes += [columns * q, columns, columns * q, k * q, entries]
         require_memory(8.0 * WIDTH * sum(sizes), f"population dynamics on factors of {entries:,} entries")
         space = np.zeros(WIDTH * sum(sizes) + 8)
         return Scratch(*np.split(space[-space.ctypes.data // 8 % 8 :], WIDTH * np.cumsum(sizes))[:-1])

@@ -48,7 +48,9 @@ def find_point(ensemble: Ensemble, observed: bool, start: Array, move: bool = Tr
     It is that of the posterior if `observed`. Unless it may `move`, the start must be the fixed point itself.
     """
     families, q = ensemble.families, ensemble.q
-    if any(len(family.chances) * prod(map(float, family.truth.shape)) > LARGEST_TABLES for family in families):
+    if any(
+        len(family.chances) * prod(map(float, family.truth.shape)) > LARGEST_TABLES for family in families
+    ):
         return None
     tables = [family.cases(observed).tables for family in families]
 
@@ -111,7 +113,9 @@ def point_stability(ensemble: Ensemble, points: Sequence[Point]) -> Stability:
         def step(flat: Array) -> Array:
             behind, moments = np.tensordot(ensemble.branching, flat.reshape(shape), 1), np.zeros(shape)
             for index, transfer, passage in steps:
-                arriving = np.tensordot(sector @ passage, behind[index], 1).reshape(len(transfer), signals, q, -1)
+                arriving = np.tensordot(sector @ passage, behind[index], 1).reshape(
+                    len(transfer), signals, q, -1
+                )
                 moved = transfer[:, np.newaxis] @ arriving
                 moved = moved @ transfer[:, np.newaxis].swapaxes(-1, -2) if power == 2 else moved[..., 0]
                 moments[index] += moved.sum(axis=0)

@@ -52,8 +52,8 @@ class Members:
     def __init__(self, tower: Tower, size: int, rng: np.random.Generator, threads: int) -> None:
         self.tower, self.rng, self.ensemble = tower, rng, tower.problem.ensemble
         self.q, self.ring = self.ensemble.q, ring_for(self.ensemble, tower.observed)
-        self.size = WIDTH * max(8, -(-size // WIDTH))
-        self.length = WIDTH * min(16, max(1, self.size // (128 * WIDTH)))
+        self.size = WIDTH * (max(8, -(-size // WIDTH)) | 1)  # odd, so that rows spread over the cache
+        self.length = WIDTH * min(32, max(1, self.size // (128 * WIDTH)))
         shape = len(self.ensemble.families), tower.columns(tower.layers).stop * self.q, self.size
         require_memory(40.0 * np.prod(shape, dtype=float), f"a population of {size:,}")
         self.array, self._spare = np.empty(shape), np.empty(shape)
@@ -83,7 +83,9 @@ class Members:
         """Write the layers that are points, from column `after` on."""
         for layer, point in enumerate(self.tower.points):
             if point is not None and self.tower.columns(layer).start >= after:
-                message = to_ring(self.ring, point.incoming - log_sum_exp(point.incoming)[:, np.newaxis] + np.log(self.q))
+                message = to_ring(
+                    self.ring, point.incoming - log_sum_exp(point.incoming)[:, np.newaxis] + np.log(self.q)
+                )
                 for array in arrays or (self.array, self._spare):
                     array[:, self.rows(layer)] = np.tile(message, self.q**layer)[..., np.newaxis]
 
@@ -116,17 +118,28 @@ class Members:
                 return
             mean = max(sum(each[0] for each in outcomes) / sum(abs(each[2]) for each in outcomes), 1e-300)
             # Rounding keeps the bound from depending on how threads added up the mean.
-            self._references[family] += round(np.log(min(max(max(each[1] for each in outcomes), 1e-300), 8 * mean, 1e300)), 2) / x
+            self._references[family] += (
+                round(np.log(min(max(max(each[1] for each in outcomes), 1e-300), 8 * mean, 1e300)), 2) / x
+            )
             if min(each[2] for each in outcomes) > 0 and mean < 1.5:
                 return
         raise SolverError(f"the reweighting at x = {x} accepts no message")
 
     def _in_threads(
-        self, plan: Any, family: int, first: int, runs: Array, reweighting: Array, outputs: tuple[Array, Array, Array]
+        self,
+        plan: Any,
+        family: int,
+        first: int,
+        runs: Array,
+        reweighting: Array,
+        outputs: tuple[Array, Array, Array],
     ) -> list[tuple[float, float, int]]:
         shared = self.ring, plan, family, self.packing.shapes[family], first, self.array, new_key(self.rng)
         count = max(1, min(len(self._scratch), len(runs) * self.length * self.array.shape[1] // GRAIN))
-        jobs = [(runs[len(runs) * job // count : len(runs) * (job + 1) // count], self._scratch[job]) for job in range(count)]
+        jobs = [
+            (runs[len(runs) * job // count : len(runs) * (job + 1) // count], self._scratch[job])
+            for job in range(count)
+        ]
 
         def work(job: tuple[Array, Scratch]) -> tuple[float, float, int]:
             return renew(*shared, job[0], self.length, reweighting, *outputs, job[1])
@@ -142,7 +155,9 @@ class Members:
         self._in_threads(self.packing.plan, family, 0, runs, _NOTHING, (messages, logs, means))
         return messages.reshape(columns, self.q, count), logs, means
 
-    def sample_variables(self, degrees: Array, count: int, key: int | None = None) -> tuple[Array, Array, Array]:
+    def sample_variables(
+        self, degrees: Array, count: int, key: int | None = None
+    ) -> tuple[Array, Array, Array]:
         """Products (columns, q, count) of mean one, the logarithms of their scales, and the mean degrees drawn."""
         columns, tally = self.packing.plan.columns, np.zeros((len(self.array), WIDTH))
         products, logs = np.empty((columns * self.q, count)), np.empty((columns, count))
@@ -153,7 +168,11 @@ class Members:
     def twin(self, size: int, seed: int) -> Self:
         """A copy of the first members. Twins with one seed make the same draws."""
         twin = copy(self)
-        twin.size, twin.rng, twin._references = min(size, self.size), np.random.default_rng(seed), self._references.copy()
+        twin.size, twin.rng, twin._references = (
+            min(size, self.size),
+            np.random.default_rng(seed),
+            self._references.copy(),
+        )
         twin.length = WIDTH
         twin.array, twin._spare = (self.array[..., : twin.size].copy() for _ in range(2))
         return twin

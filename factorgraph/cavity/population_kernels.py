@@ -12,11 +12,21 @@ import numpy as np
 from numba.extending import overload
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, kernel, view, window
-from factorgraph.kernels.lanes import WIDTH, any_lane, as_floats, as_lanes, where
-from factorgraph.kernels.random import random_bits, random_uniform
+from factorgraph.kernels.jit import inline, kernel, prefetch, view, window
+from factorgraph.kernels.lanes import WIDTH, any_lane, as_floats, as_lanes, take, where
+from factorgraph.kernels.random import random_bits, random_lanes
 from factorgraph.kernels.rules import TABLE, rule_message
-from factorgraph.kernels.semiring import LINEAR, LOWEST_LOG, Ring, add, kind, logarithm, plain, raised_to, times
+from factorgraph.kernels.semiring import (
+    LINEAR,
+    LOWEST_LOG,
+    Ring,
+    add,
+    kind,
+    logarithm,
+    plain,
+    raised_to,
+    times,
+)
 
 WEAKEST_MESSAGE, WEAKEST_PRODUCT = 1e-35, 1e-150
 """Where weights saturate in the linear ring. Only hard constraints drive them so far."""
@@ -53,9 +63,9 @@ class Scratch(NamedTuple):
     outcomes: Array  # (1 + observed columns,) the row of disorder, and then of each likelihood
     sent: Array  # (columns, q)
     logs: Array  # (columns,) the logarithm of what rescaling took out
+    odds: Array  # (columns, q) cumulative, of the state drawn last
     probe: Array  # (k, q)
     work: Array  # (entries,)
-    spare: Array  # (1,)
 
 
 class Draw(NamedTuple):
@@ -79,50 +89,44 @@ overload(known, jit_options={"forceinline": True, "_nrt": False}, inline="always
 
 
 @view
-def part(floats: Array, index: int, size: int) -> Array:
+def part(floats: Array, index: Any, size: int) -> Any:
     """Row `index` of a scratch array whose rows have `size` lanes."""
     return window(as_lanes(floats), index * size, size)
 
 
 @view
-def members(population: Array, row: int, place: int) -> Array:
+def members(population: Array, row: int, place: int) -> Any:
     return as_lanes(window(population[row], place, WIDTH))
-
-
-@inline
-def uniforms(key: Any, purpose: int, spare: Array) -> Any:
-    for lane in range(WIDTH):
-        spare[lane] = random_uniform(key, purpose * WIDTH + lane)
-    return as_lanes(spare)[0]
 
 
 @inline
 def select(array: Array, start: int, stride: int, index: Any, count: int) -> Any:
     """array[start + index · stride] in each lane, for an index below `count`."""
-    result = where(index == 0, array[np.uint64(start)], 0.0)
+    result = array[np.uint64(start)]
     for candidate in range(1, count):
         result = where(index == candidate, array[np.uint64(start + candidate * stride)], result)
     return result
 
 
 @inline
-def look_up(numbers: Array, start: int, stride: int, index: Any, count: int, spare: Array) -> Any:
-    if count <= 8:
-        return select(numbers, start, stride, index, count)
-    as_lanes(spare)[0] = start + index * stride
-    for lane in range(WIDTH):
-        spare[lane] = numbers[np.uint32(spare[lane])]
-    return as_lanes(spare)[0]
+def look_up(numbers: Array, start: int, stride: int, index: Any, count: int) -> Any:
+    if count == 1:
+        return numbers[np.uint64(start)]
+    if count == 2:
+        return select(numbers, start, stride, index, 2)
+    return (
+        select(numbers, start, stride, index, count) if count <= 8 else take(numbers, start, index * stride)
+    )
 
 
 @inline
-def draw_index(numbers: Array, place: int, count: int, law: Any, laws: int, uniform: Any, spare: Array) -> Any:
+def draw_index(numbers: Array, place: int, count: int, law: Any, laws: int, uniform: Any) -> Any:
     """An index below `count`, from one of the `laws` that lie at `place`."""
     if place < 0:
         return floor(uniform * count)
-    index = 0.0 * uniform
+    index = 0.0
     for below in range(count - 1):
-        index += uniform >= look_up(numbers, place + below, count, law, laws, spare)
+        index = index + (uniform >= look_up(numbers, place + below, count, law, laws))
     return index
 
 
@@ -136,7 +140,9 @@ def rescale(ring: Ring, weights: Array, weakest: float) -> Any:
     mean = where(mean == ring.zero, ring.one, mean)
     scale = 1 / mean if kind(ring) == LINEAR else 0 - mean
     for state in range(len(weights)):
-        weights[state] = raised_to(ring, times(ring, weights[state], scale), weakest if kind(ring) == LINEAR else LOWEST_LOG)
+        weights[state] = raised_to(
+            ring, times(ring, weights[state], scale), weakest if kind(ring) == LINEAR else LOWEST_LOG
+        )
     return mean
 
 
@@ -167,14 +173,17 @@ def multiply(
 
     The first `logged` columns add what rescaling takes out to `scratch.logs`. `tally` counts the members read.
     """
-    factors, places, uniform = 0, population.shape[2] - WIDTH + 1, as_lanes(scratch.spare)[0]
+    factors, places, uniform = 0, population.shape[2] - WIDTH + 1, random_lanes(draw.block, 0)
     for family in range(len(degrees)):
         least, most, law = degrees[family, 0], degrees[family, 1], degrees[family, 2]
         purpose = (1 + variable * population.shape[0] + family) << 32
         if least < most:
-            uniform = uniforms(draw.block, purpose, scratch.spare)
+            uniform = random_lanes(draw.block, purpose)
         for number in range(most):
             place = (np.int64(random_bits(draw.run, purpose + number) >> np.uint64(1)) + draw.shift) % places
+            for row in range(first * q, len(product) if place + 3 * WIDTH < places else 0):
+                for line in range(0, WIDTH, 8):
+                    prefetch(population[family, row], place + 2 * WIDTH + line)
             if number < least:
                 for row in range(first * q, len(product)):
                     member = members(population[family], row, place)[0]
@@ -196,31 +205,45 @@ def multiply(
 
 
 @inline
-def plant(ring: Ring, rule: int, shape: Any, column: int, weights: Array, draw: Draw, scratch: Scratch) -> Any:
+def plant(
+    ring: Ring,
+    rule: int,
+    shape: Any,
+    column: int,
+    weights: Array,
+    as_before: bool,
+    draw: Draw,
+    scratch: Scratch,
+) -> Any:
     """Draw the factor's other states under the parent column, given this column's value on the first axis.
 
     P(s_2, ..., s_k | s) ∝ ψ(s, s_2, ..., s_k) Π_j ν_j(s_j) is sampled one variable at a time. The column then
     reads, from each variable, the child for that state of the column that its parent read. It returns the
-    number of the configuration.
+    number of the configuration. If the parent is a pair factor that is `as_before`, so are the odds.
     """
     q, k = shape[0], len(shape)
-    parent, value = divmod(column - 1, q)
-    probe, work, before = part(scratch.probe, 0, k * q), as_lanes(scratch.work), part(scratch.inputs, parent, k * q)
-    for state in range(k * q):
-        probe[state] = before[state] if state >= q else where(state == value, ring.one, ring.zero)
-    configuration = value + 0.0 * part(scratch.sources, parent, k)[0]
+    parent, value = divmod(np.uint32(column - 1), np.uint32(q))
+    probe, work, before = (
+        part(scratch.probe, 0, k * q),
+        as_lanes(scratch.work),
+        part(scratch.inputs, parent, k * q),
+    )
+    odds, configuration = part(scratch.odds, column, q), 1.0 * value
     for axis in range(1, k):
-        rule_message(ring, rule, shape, axis, weights, probe, work)
-        odds, own = window(work, 0, q), window(probe, axis * q, q)
-        for state in range(q):
-            odds[state] = times(ring, odds[state], own[state])
-        if kind(ring) != LINEAR:
-            rescale(ring, odds, 0.0)
-        for state in range(q):
-            odds[state] = plain(ring, odds[state]) + odds[state - 1] if state else plain(ring, odds[0])
-        level, drawn = odds[q - 1] * uniforms(draw.block, column * k + axis, scratch.spare), 0.0 * configuration
+        own = window(probe, axis * q, q)
+        if not (as_before and k == 2):
+            for state in range(k * q if axis == 1 else 0):
+                probe[state] = before[state] if state >= q else where(state == value, ring.one, ring.zero)
+            rule_message(ring, rule, shape, axis, weights, probe, work)
+            for state in range(q):
+                odds[state] = times(ring, work[state], own[state])
+            if kind(ring) != LINEAR:
+                rescale(ring, odds, 0.0)
+            for state in range(q):
+                odds[state] = plain(ring, odds[state]) + odds[state - 1] if state else plain(ring, odds[0])
+        level, drawn = odds[q - 1] * random_lanes(draw.block, column * k + axis), 0.0
         for state in range(q - 1):
-            drawn += level > odds[state]
+            drawn = drawn + (level > odds[state])
         for state in range(q if axis < k - 1 else 0):
             own[state] = where(drawn == state, ring.one, ring.zero)
         part(scratch.sources, column, k)[axis] = q * part(scratch.sources, parent, k)[axis] + drawn
@@ -237,49 +260,77 @@ def weights_row(plan: Plan, q: int, column: int) -> int:
 
 
 @inline
-def observe(ring: Ring, plan: Plan, own: Any, k: int, column: int, configuration: Any, draw: Draw, weights: Array, scratch: Scratch) -> None:
+def observe(
+    ring: Ring,
+    plan: Plan,
+    own: Any,
+    k: int,
+    column: int,
+    configuration: Any,
+    draw: Draw,
+    weights: Array,
+    scratch: Scratch,
+) -> None:
     """Draw what is seen of a configuration, and fill in the posterior's factor."""
-    numbers, spare, outcomes = plan.numbers, scratch.spare, as_lanes(scratch.outcomes)
-    for entry in range(len(weights)):
-        weights[entry] = look_up(numbers, own.assumed + entry, len(weights), outcomes[0], own.rows, spare)
+    numbers, outcomes = plan.numbers, as_lanes(scratch.outcomes)
     if own.laws:
         law = configuration
         if own.orientations > 1:
-            law += len(weights) * floor((outcomes[0] + 0.5) * (own.orientations / own.rows))
-        uniform = uniforms(draw.block, column * k, spare)
-        row = draw_index(numbers, own.outcome_law, own.outcomes, law, own.laws, uniform, spare)
-        outcomes[column] = row = row if own.shared else row + law * own.outcomes
-        for entry in range(len(weights)):
-            seen = look_up(numbers, own.likelihood + entry, len(weights), row, own.likelihoods, spare)
-            weights[entry] = times(ring, weights[entry], seen)
+            law = law + len(weights) * floor((outcomes[0] + 0.5) * (own.orientations / own.rows))
+        row = draw_index(
+            numbers, own.outcome_law, own.outcomes, law, own.laws, random_lanes(draw.block, column * k)
+        )
+        outcomes[column] = row if own.shared else row + law * own.outcomes
+    disorder, seen = outcomes[0], outcomes[column]
+    for entry in range(len(weights)):
+        weight = look_up(numbers, own.assumed + entry, len(weights), disorder, own.rows)
+        if own.laws:
+            weight = times(
+                ring, weight, look_up(numbers, own.likelihood + entry, len(weights), seen, own.likelihoods)
+            )
+        weights[entry] = weight
 
 
 @inline
-def send(ring: Ring, plan: Plan, own: Any, shape: Any, draw: Draw, first: int, scratch: Scratch) -> None:
-    """Draw one factor, and leave its message for each column from `first` on in `scratch.sent`, not rescaled."""
-    q, k, numbers, spare = shape[0], len(shape), plan.numbers, scratch.spare
+def send(
+    ring: Ring, plan: Plan, own: Any, shape: Any, draw: Draw, first: int, fresh: bool, scratch: Scratch
+) -> None:
+    """Draw one factor, and leave its message for each column from `first` on in `scratch.sent`, not rescaled.
+
+    Unless the scratch is `fresh`, it still holds all that is the same for every factor.
+    """
+    q, k, numbers = shape[0], len(shape), plan.numbers
     rule, entries = (TABLE, 4) if isinstance(shape, tuple) else (own.rule, own.entries)
     outcomes, work = as_lanes(scratch.outcomes), as_lanes(scratch.work)
-    if own.rows > 1:
-        outcomes[0] = draw_index(numbers, own.row_law, own.rows, 0.0, 1, uniforms(draw.block, 0, spare), spare)
-    else:
-        outcomes[0] = 0.0
-    for entry in range(entries):
-        part(scratch.weights, 0, entries)[entry] = look_up(numbers, own.truth + entry, entries, outcomes[0], own.rows, spare)
-    for axis in range(k):
-        part(scratch.sources, 0, k)[axis] = 0.0
+    constant = 0 if fresh or own.rows > 1 else first
+    if not constant:
+        outcomes[0] = draw_index(numbers, own.row_law, own.rows, 0.0, 1, random_lanes(draw.block, 0))
+        for entry in range(entries):
+            part(scratch.weights, 0, entries)[entry] = look_up(
+                numbers, own.truth + entry, entries, outcomes[0], own.rows
+            )
+        for axis in range(k):
+            part(scratch.sources, 0, k)[axis] = 0.0
     start, width = 0, 1
-    for column in range(plan.columns):
+    for column in range(min(constant, 1), plan.columns):
         if column == start + width:
             start, width = column, width * q
-        weights, inputs = part(scratch.weights, weights_row(plan, q, column), entries), part(scratch.inputs, column, k * q)
+        weights, inputs = (
+            part(scratch.weights, weights_row(plan, q, column), entries),
+            part(scratch.inputs, column, k * q),
+        )
         if column:
             below = part(scratch.weights, weights_row(plan, q, (column - 1) // q), entries)
-            configuration = plant(ring, rule, shape, column, below, draw, scratch)
+            configuration = plant(
+                ring, rule, shape, column, below, constant > 0 and column <= q, draw, scratch
+            )
             if plan.observed and column <= q:
                 observe(ring, plan, own, k, column, configuration, draw, weights, scratch)
         for axis in range(1, k):
-            cavities, source = part(scratch.cavities, axis, plan.columns * q), part(scratch.sources, column, k)[axis]
+            cavities, source = (
+                part(scratch.cavities, axis, plan.columns * q),
+                part(scratch.sources, column, k)[axis],
+            )
             for state in range(q):
                 inputs[axis * q + state] = select(cavities, start * q + state, q, source, width)
         if column >= first:
@@ -289,21 +340,28 @@ def send(ring: Ring, plan: Plan, own: Any, shape: Any, draw: Draw, first: int, s
 
 
 @inline
-def weigh_terms(ring: Ring, plan: Plan, own: Any, shape: Any, column: int, place: int, terms: Array, scratch: Scratch) -> None:
+def weigh_terms(
+    ring: Ring, plan: Plan, own: Any, shape: Any, column: int, place: int, terms: Array, scratch: Scratch
+) -> None:
     """For each term and each value on the first axis: the term's mean shifted log-weight under the column."""
     q, entries, outcomes, work = shape[0], own.entries, as_lanes(scratch.outcomes), as_lanes(scratch.work)
     row = weights_row(plan, q, column)
-    weights, weighed = part(scratch.weights, row, entries), part(scratch.weights, 1 + q * plan.observed, entries)
+    weights, weighed = (
+        part(scratch.weights, row, entries),
+        part(scratch.weights, 1 + q * plan.observed, entries),
+    )
     for term in range(own.terms):
         index, count = (outcomes[0], own.rows) if term < own.prior_terms else (outcomes[row], own.likelihoods)
         for entry in range(entries):
-            size = look_up(plan.numbers, plan.terms[own.first_term + term] + entry, entries, index, count, scratch.spare)
+            size = look_up(plan.numbers, plan.terms[own.first_term + term] + entry, entries, index, count)
             weighed[entry] = times(ring, weights[entry], size)
         rule_message(ring, own.rule, shape, 0, weighed, part(scratch.inputs, column, len(shape) * q), work)
         for state in range(q):
             sent = part(scratch.sent, column, q)[state]
             mean = work[state] / sent if kind(ring) == LINEAR else plain(ring, work[state] - sent)
-            members(terms[term], (column - plan.columns) * q + terms.shape[1] + state, place)[0] = where(sent == ring.zero, 0.0, mean)
+            members(terms[term], (column - plan.columns) * q + terms.shape[1] + state, place)[0] = where(
+                sent == ring.zero, 0.0, mean
+            )
 
 
 @inline
@@ -347,10 +405,23 @@ def renew(
             draw, root[0] = block_draw(key, run, block), 0.0
             for axis in range(1, k):
                 product, moving = part(scratch.cavities, axis, columns * q), 0 if fresh else first
-                multiply(ring, plan, population, degrees, draw, axis, q, moving, logged, product, scratch, reweighting[:0])
+                multiply(
+                    ring,
+                    plan,
+                    population,
+                    degrees,
+                    draw,
+                    axis,
+                    q,
+                    moving,
+                    logged,
+                    product,
+                    scratch,
+                    reweighting[:0],
+                )
                 if measuring or k > 2:
                     rescale_columns(ring, product, q, moving, logged, scratch.logs)
-            send(ring, plan, own, shape, draw, first, scratch)
+            send(ring, plan, own, shape, draw, first, fresh, scratch)
             for column in range(columns - terms.shape[1] // q, columns):
                 weigh_terms(ring, plan, own, shape, column, place, terms, scratch)
             for column in range(first, columns):
@@ -367,11 +438,11 @@ def renew(
                 place += WIDTH
                 continue
             root[0] = exp(reweighting[0] * (root[0] - reweighting[1]))
-            uniforms(draw.block, 1 << 31, scratch.spare)
+            as_lanes(scratch.work)[0] = random_lanes(draw.block, 1 << 31)
             for lane in range(WIDTH):
                 acceptance = scratch.logs[lane]
                 total, largest, tried = total + acceptance, max(largest, acceptance), tried + 1
-                for _ in range(int(min(acceptance + scratch.spare[lane], end - place))):
+                for _ in range(int(min(acceptance + scratch.work[lane], end - place))):
                     for row in range(columns * q):
                         target[row, np.uint64(place)] = as_floats(sent)[row * WIDTH + lane]
                     place += 1

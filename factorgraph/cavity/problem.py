@@ -10,12 +10,12 @@ import numpy as np
 
 from factorgraph.arrays import Array, numbers
 from factorgraph.banks import Bank
-from factorgraph.factors import checked_bank
 from factorgraph.cavity.disorder import MOST_ROWS, Discretisation, Quadrature, Sample
 from factorgraph.cavity.families import Channel, Ensemble, Family
 from factorgraph.channels import Likelihood, left_out
 from factorgraph.ensembles import Graphs
 from factorgraph.errors import ContradictionError, InputError, UnsupportedError
+from factorgraph.factors import checked_bank
 from factorgraph.kernels.rules import TABLE
 from factorgraph.model import Model, Term, checked_terms, resolve_places
 from factorgraph.planted import Parts, PlantedModel
@@ -33,13 +33,23 @@ class Problem:
         if self.planted and isinstance(inference, PlantedModel | None):
             true = Parts(model)
             assumed = true if inference is None else Parts(inference)
-            self.base, self.places, self.terms, self.assumed_terms = true.prior, true.places, true.terms, assumed.terms
-            self.channels, self.assumed_channels = (
-                {name: observe.likelihood for name, observe in parts.observed.items()} for parts in (true, assumed)
+            self.base, self.places, self.terms, self.assumed_terms = (
+                true.prior,
+                true.places,
+                true.terms,
+                assumed.terms,
             )
-            foreign = (assumed.terms.keys() - true.terms.keys()) | (assumed.observed.keys() - true.observed.keys())
+            self.channels, self.assumed_channels = (
+                {name: observe.likelihood for name, observe in parts.observed.items()}
+                for parts in (true, assumed)
+            )
+            foreign = (assumed.terms.keys() - true.terms.keys()) | (
+                assumed.observed.keys() - true.observed.keys()
+            )
             if foreign or assumed.prior.domain != true.prior.domain:
-                raise InputError(f"an inference must keep the true model's domain, and its names {list(true.places)}")
+                raise InputError(
+                    f"an inference must keep the true model's domain, and its names {list(true.places)}"
+                )
         elif isinstance(model, Model) and inference is None:
             self.base, self.terms = model, checked_terms(model)
             self.places, self.assumed_terms = resolve_places(self.terms), self.terms
@@ -77,16 +87,27 @@ class Problem:
                 if family.channel or family.truth.log_weights.any() or family.assumed.log_weights.any():
                     families.append(family)
                     exact &= is_exact
-        return Ensemble(self.base.domain.values, tuple(sorted(families, key=lambda family: family.arity)), exact)
+        return Ensemble(
+            self.base.domain.values, tuple(sorted(families, key=lambda family: family.arity)), exact
+        )
 
     def _family(self, graphs: Graphs, discretisation: Discretisation) -> tuple[Family, bool]:
         names = [name for name, place in self.places.items() if place is graphs]
         axes = [self.base.domain.values] * graphs.arity
-        laws = {(name, key): law for name in names if name in self.terms for key, law in self.terms[name].disorder.items()}
+        laws = {
+            (name, key): law
+            for name in names
+            if name in self.terms
+            for key, law in self.terms[name].disorder.items()
+        }
         (values, chances), exact = discretisation.rows(list(laws.values()))
         drawn = dict(zip(laws, values, strict=True))
         true, assumed = (
-            {name: _term_bank(name, terms[name], axes, drawn, len(chances)) for name in names if name in terms}
+            {
+                name: _term_bank(name, terms[name], axes, drawn, len(chances))
+                for name in names
+                if name in terms
+            }
             for terms in (self.terms, self.assumed_terms)
         )
         channel = None
@@ -95,42 +116,66 @@ class Problem:
             exact &= exact_channel
         banks = [*true.values(), *assumed.values()]
         if channel or len({bank.rule for bank in banks}) > 1:
-            true, assumed = ({name: bank.tabulated() for name, bank in each.items()} for each in (true, assumed))
+            true, assumed = (
+                {name: bank.tabulated() for name, bank in each.items()} for each in (true, assumed)
+            )
         like = next(iter(true.values())) if true else Bank.of_tables(np.zeros((1, *map(len, axes))))
         truth = _total(like, true)
         if (truth.largest == -np.inf).any():
             raise ContradictionError(f"some factors of {names[0]!r} give weight zero to every configuration")
         terms = {name: bank.log_weights for name, bank in assumed.items()}
-        family = Family(names[0], graphs.degree_law(), chances, truth, _total(like, assumed), terms, channel=channel)
+        family = Family(
+            names[0], graphs.degree_law(), chances, truth, _total(like, assumed), terms, channel=channel
+        )
         return _in_every_orientation(family), exact
 
-    def _channel(self, names: list[str], axes: Sequence[Array], discretisation: Discretisation) -> tuple[Channel, bool]:
+    def _channel(
+        self, names: list[str], axes: Sequence[Array], discretisation: Discretisation
+    ) -> tuple[Channel, bool]:
         laws = list(zip(*(self.channels[name].laws(axes) for name in names), strict=True))
         budget = min(MOST_ROWS, max(64, 2**20 // len(laws) ** 2))
         rows, exact = zip(*(discretisation.rows(each, budget) for each in laws), strict=True)
         if shared := all(exact):
-            seen, which = np.unique(np.concatenate([np.transpose(values) for values, _ in rows]), axis=0, return_inverse=True)
-            chances, owners = np.zeros((len(laws), len(seen))), np.repeat(range(len(laws)), [len(p) for _, p in rows])
+            seen, which = np.unique(
+                np.concatenate([np.transpose(values) for values, _ in rows]), axis=0, return_inverse=True
+            )
+            chances, owners = (
+                np.zeros((len(laws), len(seen))),
+                np.repeat(range(len(laws)), [len(p) for _, p in rows]),
+            )
             np.add.at(chances, (owners, which.ravel()), np.concatenate([p for _, p in rows]))
         else:
             count = max(len(p) for _, p in rows)
-            seen = np.concatenate([np.resize(np.transpose(values), (count, len(names))) for values, _ in rows])
+            seen = np.concatenate(
+                [np.resize(np.transpose(values), (count, len(names))) for values, _ in rows]
+            )
             chances = np.array([np.pad(p, (0, count - len(p))) for _, p in rows])
         assumed: dict[str, Likelihood] = {name: self.assumed_channels[name] for name in names}
-        banks = {name: checked_bank(name, assumed[name], axes, {"y": y}) for name, y in zip(names, seen.T, strict=True)}
+        banks = {
+            name: checked_bank(name, assumed[name], axes, {"y": y})
+            for name, y in zip(names, seen.T, strict=True)
+        }
         constant = sum(left_out(likelihood.laws(axes)) for likelihood in assumed.values())
         terms = {name: bank.log_weights for name, bank in banks.items()}
         return Channel(chances, shared, _total(banks[names[0]], banks), terms, constant), shared
 
 
-def _term_bank(name: str, term: Term, axes: Sequence[Array], drawn: Mapping[tuple[str, str], Array], rows: int) -> Bank:
+def _term_bank(
+    name: str, term: Term, axes: Sequence[Array], drawn: Mapping[tuple[str, str], Array], rows: int
+) -> Bank:
     parameters = {key: np.array(numbers(value, key), ndmin=1) for key, value in term.constants.items()}
     if listed := [key for key, value in parameters.items() if len(value) != 1]:
-        raise UnsupportedError(f"{listed[0]} of {name!r} has one value per factor: the ensemble needs its law, as fg.Choice")
+        raise UnsupportedError(
+            f"{listed[0]} of {name!r} has one value per factor: the ensemble needs its law, as fg.Choice"
+        )
     if missing := [key for key in term.disorder if (name, key) not in drawn]:
-        raise InputError(f"the inference takes {missing[0]} of {name!r} for disorder, and the true model does not")
+        raise InputError(
+            f"the inference takes {missing[0]} of {name!r} for disorder, and the true model does not"
+        )
     parameters = {key: np.repeat(value, rows, axis=0) for key, value in parameters.items()}
-    bank = checked_bank(name, term.factor, axes, parameters | {key: drawn[name, key] for key in term.disorder})
+    bank = checked_bank(
+        name, term.factor, axes, parameters | {key: drawn[name, key] for key in term.disorder}
+    )
     if not (bank.largest < np.inf).all():
         raise InputError(f"{name!r} has a weight that is NaN or infinite")
     return bank.take(np.arange(rows) % len(bank.log_weights))

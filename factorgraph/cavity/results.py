@@ -61,6 +61,10 @@ class EnsembleResult(Result, by_value=False):
             raise InputError("this result holds no messages: solve the model again")
         return self.solution.marginal_law()
 
+    def order_parameters(self) -> list[Estimate]:
+        """Figures that tell solutions apart, and that no symmetry of the model changes."""
+        return [self.q, self.q_planted or self.q, self.mean_log_weight]
+
     def doubts(self) -> list[str]:
         negative = self.entropy is not None and self.entropy.sign(1e-7) < 0
         return super().doubts() + [f"its entropy is negative, {self.entropy}"] * negative
@@ -80,6 +84,9 @@ def figures(solution: Solution, free_entropy: Any = None) -> dict[str, Any]:
     def log_weight(means: Means) -> float:
         return float(sum(means["terms"].values()))
 
+    def listed(kind: str, name: str) -> Estimate:
+        return estimate(lambda means: means[kind].get(name, 0.0))
+
     found = {
         "solver": None,
         "model": problem.model,
@@ -90,20 +97,25 @@ def figures(solution: Solution, free_entropy: Any = None) -> dict[str, Any]:
         "free_entropy": estimate(free_entropy),
         "entropy": estimate(lambda means: free_entropy(means) - log_weight(means)),
         "mean_log_weight": estimate(log_weight),
-        "term_means": {name: estimate(lambda means, name=name: means["terms"].get(name, 0.0)) for name in names},  # type: ignore[misc]
+        "term_means": {name: listed("terms", name) for name in names},
         "q": estimate(lambda means: means["q"][-1]),
         "magnetisation": estimate(lambda means: means["marginal"] @ problem.ensemble.values),
-        "observables": {name: estimate(lambda means, name=name: means["observables"][name]) for name in problem.observables},  # type: ignore[misc]
+        "observables": {name: listed("observables", name) for name in problem.observables},
     }
     return found | (_signal_figures(solution, free_entropy) if tower.observed else {})
 
 
 def _signal_figures(solution: Solution, free_entropy: Any) -> dict[str, Estimate]:
     problem, estimate = solution.tower.problem, solution.estimate
-    states, labels = np.arange(problem.ensemble.q), problem.symmetry.best_relabelling(solution.mean("sampled"))
+    states, labels = (
+        np.arange(problem.ensemble.q),
+        problem.symmetry.best_relabelling(solution.mean("sampled")),
+    )
 
     def overlap(means: Means, name: str) -> Any:
-        return above_chance(means[name][states, states if name == "prior_guessed" else labels].sum(), len(states))
+        return above_chance(
+            means[name][states, states if name == "prior_guessed" else labels].sum(), len(states)
+        )
 
     found = {
         "overlap": estimate(lambda means: overlap(means, "guessed")),
@@ -113,7 +125,9 @@ def _signal_figures(solution: Solution, free_entropy: Any) -> dict[str, Estimate
     }
     if problem.is_matched:
         families = problem.ensemble.families
-        left_out = sum(family.degree / family.arity * family.channel.left_out for family in families if family.channel)
+        left_out = sum(
+            family.degree / family.arity * family.channel.left_out for family in families if family.channel
+        )
 
         def evidence(means: Means) -> Any:
             return free_entropy(means) - means["bethe"][0]

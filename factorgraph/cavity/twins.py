@@ -80,7 +80,10 @@ def _coherent(twins: _Twins) -> tuple[str, float, float]:
         noise = float(np.sqrt(difference.var(axis=3).sum() / twins.base.size))
         latest = float(np.vdot(after, before)) / size**2
         growth, error = latest, np.hypot(noise / size, (latest - growth) / 2 if error else 1e-9)
-        if np.linalg.norm(after) < 20 * noise + 1e-6 or np.abs(twins.laws().mean(axis=3) - start).max() > 0.03:
+        if (
+            np.linalg.norm(after) < 20 * noise + 1e-6
+            or np.abs(twins.laws().mean(axis=3) - start).max() > 0.03
+        ):
             break
         scale = float(np.linalg.norm(after))
         difference, before = difference / scale, after / scale

@@ -58,7 +58,10 @@ def view(function: Function) -> Function:
 
 def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole, part = context.make_array(array)(context, builder, arguments[0]), context.make_array(array)(context, builder)
+        whole, part = (
+            context.make_array(array)(context, builder, arguments[0]),
+            context.make_array(array)(context, builder),
+        )
         data, size = builder.gep(whole.data, [arguments[1]]), whole.itemsize
         populate_array(part, data=data, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
         return part._getvalue()

@@ -12,7 +12,15 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, overload, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 from numba.np.arrayobj import populate_array
 
 WIDTH = 32
@@ -21,7 +29,7 @@ _VECTOR, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType
 _PLAIN = (types.Float, types.Integer, types.Boolean)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     def can_convert_from(self, _: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, _PLAIN) else None
 
@@ -29,25 +37,29 @@ class _Lanes(types.Type):  # type: ignore[misc]
         return self if isinstance(other, _PLAIN) else None
 
 
-_lanes = _Lanes("lanes")
+LANES = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, type: models.PrimitiveModel(manager, type, _VECTOR))
 
 
+def spread(builder: Any, value: Any, count: int = WIDTH) -> Any:
+    """The code for a vector of `count` copies of a value."""
+    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+
 def _broadcast(context: Any, builder: Any, source: Any, _: Any, value: Any) -> Any:
-    value = context.cast(builder, value, source, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return spread(builder, context.cast(builder, value, source, types.float64))
 
 
 for _type in _PLAIN:
     lower_cast(_type, _Lanes)(_broadcast)
 
 
-def _define(function: Any, arity: int, generate: Callable[..., Any], result: Any = _lanes) -> None:
+def _define(function: Any, arity: int, generate: Callable[..., Any], result: Any = LANES) -> None:
     """Let `function` take lanes, with `generate(builder, *arguments)` as its code."""
 
     def typed(*arguments: Any) -> Any:
-        return result(*[_lanes] * arity) if _lanes in arguments else None
+        return result(*[LANES] * arity) if LANES in arguments else None
 
     typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
     type_callable(function)(lambda _: typers[arity - 1])
@@ -61,7 +73,9 @@ def _nonzero(builder: Any, value: Any) -> Any:
 def _builtin(name: str) -> Callable[..., Any]:
     def generate(builder: Any, value: Any) -> Any:
         prototype = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.v{WIDTH}f64"), [value])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.v{WIDTH}f64"), [value]
+        )
 
     return generate
 
@@ -70,7 +84,9 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
         _define(_function, 2, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=["contract"]))
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(getattr(operator, _name), 2, lambda b, x, y, sign=_sign: b.uitofp(b.fcmp_ordered(sign, x, y), _VECTOR))
+    _define(
+        getattr(operator, _name), 2, lambda b, x, y, sign=_sign: b.uitofp(b.fcmp_ordered(sign, x, y), _VECTOR)
+    )
 _define(max, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define(min, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _define(abs, 1, _builtin("fabs"))
@@ -88,7 +104,7 @@ def _plain_where(_: Any, builder: Any, __: Any, values: Any) -> Any:
 
 _define(where, 3, lambda b, condition, yes, no: b.select(_nonzero(b, condition), yes, no))
 _PLAIN_WHERE = types.float64(types.boolean, types.float64, types.float64)
-type_callable(where)(lambda _: lambda a, b, c: None if _lanes in (a, b, c) else _PLAIN_WHERE)
+type_callable(where)(lambda _: lambda a, b, c: None if LANES in (a, b, c) else _PLAIN_WHERE)
 lower_builtin(where, types.Boolean, types.Float, types.Float)(_plain_where)
 
 
@@ -111,8 +127,14 @@ def _any(builder: Any, condition: Any) -> Any:
 
 
 _define(any_lane, 1, _any, types.boolean)
-_define(_exponent, 1, lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _BITS), _BITS(52)), _BITS(1023)), _VECTOR))
-_define(_power_of_two, 1, lambda b, x: b.bitcast(b.shl(b.add(b.fptosi(x, _BITS), _BITS(1023)), _BITS(52)), _VECTOR))
+_define(
+    _exponent, 1, lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _BITS), _BITS(52)), _BITS(1023)), _VECTOR)
+)
+_define(
+    _power_of_two,
+    1,
+    lambda b, x: b.bitcast(b.shl(b.add(b.fptosi(x, _BITS), _BITS(1023)), _BITS(52)), _VECTOR),
+)
 
 _LN2_HIGH = float.fromhex("0x1.62e42fp-1")  # so short that its multiples are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -144,7 +166,7 @@ def _log1p(x: Any) -> Any:
 
 def _implement(function: Any, implementation: Any) -> None:
     implementation.__annotations__ = {}  # numba compares the two signatures
-    overload(function, jit_options={"error_model": "numpy"})(lambda x: implementation if x == _lanes else None)
+    overload(function, jit_options={"error_model": "numpy"})(lambda x: implementation if x == LANES else None)
 
 
 for _function, _implementation in (math.exp, _exp), (math.log, _log), (math.log1p, _log1p):
@@ -153,11 +175,14 @@ for _function, _implementation in (math.exp, _exp), (math.log, _log), (math.log1
 
 def _reinterpreted(element: Any, count: Callable[[Any, Any], Any]) -> Any:
     def typed(_: Any, array: Any) -> Any:
-        result = types.Array(element, 1, "C", aligned=element != _lanes)
+        result = types.Array(element, 1, "C", aligned=element != LANES)
 
         def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
-            old, new = context.make_array(array)(context, builder, values[0]), context.make_array(result)(context, builder)
-            size = context.get_constant(types.intp, 8 * WIDTH if element == _lanes else 8)
+            old, new = (
+                context.make_array(array)(context, builder, values[0]),
+                context.make_array(result)(context, builder),
+            )
+            size = context.get_constant(types.intp, 8 * WIDTH if element == LANES else 8)
             data, shape = builder.bitcast(old.data, new.data.type), [count(builder, old.nitems)]
             populate_array(new, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None)
             return new._getvalue()
@@ -167,8 +192,41 @@ def _reinterpreted(element: Any, count: Callable[[Any, Any], Any]) -> Any:
     return intrinsic(typed)
 
 
-as_lanes = _reinterpreted(_lanes, lambda builder, count: builder.udiv(count, count.type(WIDTH)))
+as_lanes = _reinterpreted(LANES, lambda builder, count: builder.udiv(count, count.type(WIDTH)))
 """A contiguous array of floats, seen as an array of lanes."""
 
 as_floats = _reinterpreted(types.float64, lambda builder, count: builder.mul(count, count.type(WIDTH)))
 """An array of lanes, seen as an array of floats."""
+
+
+def _take(_: Any, numbers: Any, start: Any, places: Any) -> Any:
+    def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        first = builder.gep(context.make_array(numbers)(context, builder, values[0]).data, [values[1]])
+        lanes = cgutils.alloca_once_value(builder, values[2])
+        builder.call(_gather(builder.module), [first, builder.bitcast(lanes, first.type)])
+        return builder.load(lanes)
+
+    return LANES(numbers, types.int64, LANES), generate
+
+
+def _gather(module: Any) -> Any:
+    """A function that replaces each lane by the number at that place. Inlined, it would be run speculatively."""
+    pointer, word = ir.DoubleType().as_pointer(), ir.IntType(64)
+    function = cgutils.get_or_insert_function(
+        module, ir.FunctionType(ir.VoidType(), [pointer] * 2), "factorgraph_gather"
+    )
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        builder, (numbers, lanes) = ir.IRBuilder(function.append_basic_block()), function.args
+        with cgutils.for_range(builder, word(WIDTH)) as loop:
+            lane = builder.gep(lanes, [loop.index])
+            builder.store(
+                builder.load(builder.gep(numbers, [builder.fptosi(builder.load(lane), word)])), lane
+            )
+        builder.ret_void()
+    return function
+
+
+take = intrinsic(_take)
+"""`take(numbers, start, places)` has numbers[start + place] in each lane."""

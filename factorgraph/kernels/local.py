@@ -42,7 +42,15 @@ def factor_message(
     """Leave m_{a→i} for one slot, not normalised, at the start of `work`."""
     port = wiring.ports[slot.port]
     start, entries = port.first_message + slot.factor * port.width, weights_of(wiring, slot, weights)
-    rule_message(ring, port.rule, shape_of(wiring, slot), port.axis, entries, messages[start : start + port.width], work)
+    rule_message(
+        ring,
+        port.rule,
+        shape_of(wiring, slot),
+        port.axis,
+        entries,
+        messages[start : start + port.width],
+        work,
+    )
 
 
 @inline

@@ -66,7 +66,9 @@ def _table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Ar
         for entry in range(size):
             total = times(ring, summed[np.uint64(entry * stride)], cavity[0])
             for state in range(1, states):
-                total = add(ring, total, times(ring, summed[np.uint64(entry * stride + state * jump)], cavity[state]))
+                total = add(
+                    ring, total, times(ring, summed[np.uint64(entry * stride + state * jump)], cavity[state])
+                )
             work[entry] = total
     for state in range(len(table) if len(shape) == 1 else 0):
         work[state] = table[state]

@@ -1,0 +1,44 @@
+"""A line of models along which a transition is sought."""
+
+from collections.abc import Callable
+from typing import Any
+
+from factorgraph.errors import InputError, SolverError
+from factorgraph.frozen import Frozen, check_number
+from factorgraph.results import Result
+
+Parameter = str | Callable[[float], Any]
+"""The name of a model's parameter, such as "beta" or "graphs.degree", or a function from a value to a model."""
+
+
+class Line:
+    def __init__(self, model: Any, parameter: Parameter, between: tuple[float, float]) -> None:
+        if not callable(parameter) and not (isinstance(model, Frozen) and isinstance(parameter, str)):
+            raise InputError(
+                f"give a model and the name of one of its parameters, not {model!r:.60} and {parameter!r}"
+            )
+        if not hasattr(between, "__len__") or len(between) != 2 or between[0] == between[1]:
+            raise InputError(f"between must be two different values of the parameter, not {between!r}")
+        for end in between:
+            check_number("each end of between", end, -1e300, 1e300)
+        self.model, self.parameter = model, parameter
+        self.low, self.high = sorted(map(float, between))
+
+    def __call__(self, value: float) -> Any:
+        return (
+            self.parameter(value)
+            if callable(self.parameter)
+            else self.model.replace(**{self.parameter: value})
+        )
+
+    def tolerance(self, given: float | None, share: float) -> float:
+        """As given, or a share of the line's length."""
+        if given is not None:
+            check_number("tolerance", given, 0, strict=True)
+        return given or share * (self.high - self.low)
+
+
+def converged(result: Result) -> Any:
+    if result.trouble:
+        raise SolverError(f"{getattr(result, 'model', 'a model')} was not solved: {result.trouble}")
+    return result
