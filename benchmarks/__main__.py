@@ -3,7 +3,7 @@
 import argparse
 import platform
 
-from benchmarks import harness, one_graph  # noqa: F401  (importing registers the benchmarks)
+from benchmarks import ensemble, harness, one_graph  # noqa: F401  (importing registers the benchmarks)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(harness.BENCHMARKS)}; by default all")

@@ -38,7 +38,11 @@ class Estimate:
     def __repr__(self) -> str:
         if not (self.error > 0 and isfinite(self.error)):
             return f"{self.value:.12g} ± {self.error:g}"
-        return f"{self.value:.{min(15, max(0, 1 - floor(log10(self.error))))}f} ± {self.error:.2g}"
+        decimals = max(0, 1 - floor(log10(self.error)))
+        if max(10 * self.error, 1e-14) < abs(self.value) < 1e-4:
+            return f"{self.value:.{decimals + floor(log10(abs(self.value)))}e} ± {self.error:.2g}"
+        decimals = min(decimals, 12)
+        return f"{round(self.value, decimals) + 0.0:.{decimals}f} ± {self.error:.2g}"
 
 
 def autocorrelation_time(series: Array) -> float:

@@ -1,6 +1,6 @@
 """The solutions that different starts lead to: which one dominates, where two cross, and where one ends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -106,19 +106,16 @@ def find_branches(
     return Branches(results)
 
 
-class _TwoBranches:
-    """Two starts along a line."""
-
-    def __init__(
-        self, line: Line, starts: Any, solver: EnsembleSolver | None, ansatz: Ansatz | None, options: Any
-    ) -> None:
-        self.starts = list(default_starts(line(line.low)).values())[:2] if starts is None else starts
-        if isinstance(self.starts, str | Mapping) or len(self.starts) != 2:
-            raise InputError(f'starts must be a pair such as ("uninformed", "informed"), not {starts!r:.60}')
-        self._run = lambda value, start: run_on_ensemble(solver, line(value), ansatz, start=start, **options)
-
-    def at(self, value: float) -> list[EnsembleResult]:
-        return [self._run(value, start) for start in self.starts]
+def _two_branches(
+    line: Line, starts: Any, solver: EnsembleSolver | None, ansatz: Ansatz | None, options: Any
+) -> Callable[[float], list[EnsembleResult]]:
+    """From a value on the line to the results of two starts."""
+    pair = list(default_starts(line(line.low)).values())[:2] if starts is None else starts
+    if isinstance(pair, str | Mapping) or len(pair) != 2:
+        raise InputError(f'starts must be a pair such as ("uninformed", "informed"), not {starts!r:.60}')
+    return lambda value: [
+        run_on_ensemble(solver, line(value), ansatz, start=start, **options) for start in pair
+    ]
 
 
 def find_crossing(
@@ -137,11 +134,11 @@ def find_crossing(
     They must be distinct all the way `between` the two values; `find_spinodal` tells how far they are.
     """
     line = Line(model, parameter, between)
-    pair = _TwoBranches(line, starts, solver, ansatz, options)
+    pair = _two_branches(line, starts, solver, ansatz, options)
 
     def difference(value: float) -> Estimate:
-        one, other = map(converged, pair.at(value))
-        if same_branch(one, other):
+        one, other = map(converged, pair(value))
+        if same_branch(one, other) and not (one.magnetisation - other.magnetisation).sign(SAME_ORDER):
             raise InputError(f"at {value:g} both starts reach one solution: search between the spinodals")
         gap: Estimate = one.free_entropy - other.free_entropy
         return gap
@@ -167,10 +164,10 @@ def find_spinodal(
     The search bisects, by default down to 1/500 of the interval.
     """
     line = Line(model, parameter, between)
-    pair = _TwoBranches(line, starts, solver, ansatz, options)
+    pair = _two_branches(line, starts, solver, ansatz, options)
 
     def distinct(value: float) -> bool:
-        return not same_branch(*pair.at(value))
+        return not same_branch(*pair(value))
 
     if (low := distinct(line.low)) == distinct(line.high):
         raise InputError(

@@ -98,3 +98,9 @@ def run_python(code, cwd=None, timeout=300, **environment):
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def assert_agrees(estimate, expected, slack=0.0):
+    """Within four errors, those of `expected` included if it has any."""
+    difference = estimate - expected
+    assert abs(difference.value) <= 4 * difference.error + slack, f"{estimate} is not {expected}"

@@ -50,9 +50,8 @@ class RS(Ansatz):
             else solve_posterior(problem, method, start, prior)
         )
         trouble = first_trouble([prior, solution])
-        return EnsembleResult(
-            ansatz=self, stability=stability_of(solution), trouble=trouble, **figures(solution)
-        )
+        stability = None if trouble else stability_of(solution)
+        return EnsembleResult(ansatz=self, stability=stability, trouble=trouble, **figures(solution))
 
 
 def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) -> Categorical:

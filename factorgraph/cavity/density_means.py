@@ -190,6 +190,10 @@ class DensityMeans(Mapping[str, Any]):
         """A shift δ of the field that a factor hears shifts its bias by u'(h) δ, and its variance by u'(h)²."""
         equations, flat, growth = self.equations, self.equations.flat(self.laws), []
         masses = [equations.send(*each).sum(axis=(1, 2), keepdims=True) for each in enumerate(self._cavities)]
+        by_column = 2.0 ** np.arange(equations.columns).reshape(
+            -1, 1, 1
+        )  # so that it holds a part of every mode
+        first = equations.flat([law * by_column for law in self.laws])
         for power in 1, 2:
             slopes = [
                 np.diff(equations.heard(index)[2], axis=1)[:, 0] ** power for index in range(len(masses))
@@ -205,7 +209,7 @@ class DensityMeans(Mapping[str, Any]):
                     [equations.send(i, changes[i], operators[i]) / masses[i] for i in range(len(masses))]
                 )
 
-            growth.append(eigenvalues(step, flat, 12))
+            growth.append(eigenvalues(step, first, 12))
         modes = coherent_modes(growth[0]) | {"spin_glass": float(growth[1].real.max())}
         return Stability(modes, dict.fromkeys(modes, 1e-6))
 

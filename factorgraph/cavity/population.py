@@ -159,7 +159,7 @@ class Members:
         self, degrees: Array, count: int, key: int | None = None
     ) -> tuple[Array, Array, Array]:
         """Products (columns, q, count) of mean one, the logarithms of their scales, and the mean degrees drawn."""
-        columns, tally = self.packing.plan.columns, np.zeros((len(self.array), WIDTH))
+        columns, tally = self.packing.plan.columns, np.zeros((len(degrees), WIDTH))
         products, logs = np.empty((columns * self.q, count)), np.empty((columns, count))
         fixed = self.ring, self.packing.plan, degrees, self.array, new_key(self.rng) if key is None else key
         sample_variables(*fixed, self.length, products, logs, tally.ravel(), self._scratch[0])

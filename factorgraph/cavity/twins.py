@@ -68,12 +68,16 @@ def _spin_glass(twins: _Twins, share: float) -> tuple[float, float]:
 
 
 def _coherent(twins: _Twins) -> tuple[str, float, float]:
-    """Power iteration on a common shift, while its mean stands above the noise and the messages stay put."""
-    laws = twins.laws()
-    start, rest = laws.mean(axis=3), np.linspace(-1, 1, twins.base.q)[:, np.newaxis]
-    difference = np.broadcast_to(rest, laws.shape)
-    before, growth, error = np.broadcast_to(rest[:, 0], start.shape), 0.0, 0.0
-    for _ in range(8):
+    """Power iteration on a common shift, while its mean stands above the noise and the messages stay put.
+
+    The first shift depends on the planted value too, so that it holds a part of every such mode.
+    """
+    laws, states = twins.laws(), np.arange(twins.base.q)
+    start, planted = laws.mean(axis=3), np.arange(laws.shape[1])[:, np.newaxis] % len(states) == states
+    shift = states / len(states) + planted * (laws.shape[1] > 1)
+    before = np.broadcast_to(shift - shift.mean(axis=1, keepdims=True), start.shape)
+    difference, growth, error = np.broadcast_to(before[..., np.newaxis], laws.shape), 0.0, 0.0
+    for _ in range(12):
         difference = twins.step(difference, 1.0)
         difference -= difference.mean(axis=2, keepdims=True)
         after, size = difference.mean(axis=3), float(np.linalg.norm(before))
