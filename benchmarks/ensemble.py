@@ -7,10 +7,13 @@ from scipy import stats
 
 import factorgraph as fg
 from benchmarks import loops
-from benchmarks.harness import benchmark, best, report
+from benchmarks.harness import benchmark, best, report, seconds
 from factorgraph.cavity.layered import LayeredPopulation
+from factorgraph.cavity.method import Tower
+from factorgraph.cavity.problem import Problem
 from factorgraph.models import Ising, PlantedSpinGlass
-from factorgraph.solvers import DensityEvolution, PopulationDynamics
+from factorgraph.solvers import DensityEvolution, PopulationDynamics, find_crossing
+from factorgraph.threads import thread_count
 
 PLANTED = PlantedSpinGlass(kappa=0.4, beta=0.9)
 
@@ -41,15 +44,24 @@ def papers_run():
     return numpy_loop(10**5) * 0.1
 
 
-def per_stored_message(model, size, threads=None, ansatz=None):
+def stored(population):
+    return population.size * sum(
+        population.q**layer for layer, point in enumerate(population.tower.points) if point is None
+    )
+
+
+def swept(population, share=1.0):
+    """Nanoseconds per stored message."""
+    return (
+        1e9 * best(lambda: [population.renew(share) for _ in range(64)]) / (64 * share * stored(population))
+    )
+
+
+def per_stored_message(model, size, threads=None):
     """Nanoseconds for the sweeps alone, and for a whole call with its start, measurements and test of stability."""
     solver = PopulationDynamics(size=size, sweeps=512, seed=0, threads=threads)
-    population = solver.run(model, ansatz).solution.relaxation.population
-    assert isinstance(population, LayeredPopulation)
-    members, tower = population.members, population.tower
-    stored = sum(members.q**layer for layer, point in enumerate(tower.points) if point is None) * members.size
-    sweeps = best(lambda: [population.renew(1.0) for _ in range(64)]) / 64
-    return 1e9 * sweeps / stored, 1e9 * best(lambda: solver.run(model, ansatz), 1) / (512 * stored)
+    population = solver.run(model).solution.relaxation.population
+    return swept(population), 1e9 * seconds(lambda: solver.run(model)) / (512 * stored(population))
 
 
 @benchmark
@@ -75,3 +87,24 @@ def grids():
     for label, beta in ("beta = 1.2", 1.2), ("beta = 0.9", 0.9), ("1% above the threshold", 1.01 * 0.817573):
         ours = best(lambda beta=beta: DensityEvolution().solve(PLANTED.replace(beta=beta)))
         report(label, ours, "s", numpy_run=papers_run())
+
+
+@benchmark
+def glasses():
+    """1RSB on the ensemble, beside the numpy loop's run and the RS population"""
+    for kappa in -0.9, -1.2, -2.0:
+        prior, model = Ising(coupling=kappa), PLANTED.replace(kappa=kappa)
+        ours = best(lambda prior=prior: DensityEvolution().solve(prior, fg.OneRSB()))
+        report(f"x0 at kappa = {kappa}", ours, "s", numpy_run=papers_run())
+        ours = best(lambda model=model: find_crossing(model, "beta", (0.05, 1.2), ("informed", "uniform")), 1)
+        report(f"beta_rsb at kappa = {kappa}", ours, "s", numpy_run=papers_run())
+    glass = DensityEvolution().solve(Ising(coupling=-1.2), fg.OneRSB())
+    tower = Tower(Problem(PlantedSpinGlass(kappa=-1.2, beta=0.4)), (None,) * 3, True, float(glass.x))
+    seven = LayeredPopulation(tower, 10**5, np.random.default_rng(0), thread_count(None))
+    seven.start({"signal": 1.0}, None)
+    report(
+        "RS population, per stored message",
+        per_stored_message(PLANTED, 10**5)[0],
+        "ns",
+        seven_numbers=swept(seven, 0.5),
+    )

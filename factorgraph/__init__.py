@@ -5,7 +5,7 @@ import pkgutil
 # In a checkout, `models`, `solvers` and `cli` lie beside this folder; an installed copy supplies them.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from factorgraph.ansatz import RS, Ansatz, Sweeper
+from factorgraph.ansatz import RS, Ansatz, OneRSB, Sweeper
 from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.channels import Observe, Reveal
 from factorgraph.domains import Finite, Mixed
@@ -26,7 +26,7 @@ from factorgraph.factors import Factor, Product, Table
 from factorgraph.graph import FactorGraph, FactorGroup
 from factorgraph.instance import Instance, PlantedInstance
 from factorgraph.laws import Choice, Law
-from factorgraph.messages import Categorical, Message
+from factorgraph.messages import Categorical, Message, Survey
 from factorgraph.model import Model, Term
 from factorgraph.planted import PlantedModel
 from factorgraph.results import Result, Stability
@@ -61,6 +61,7 @@ __all__ = [
     "Model",
     "Noisy",
     "Observe",
+    "OneRSB",
     "PlantedInstance",
     "PlantedModel",
     "Polarised",
@@ -74,6 +75,7 @@ __all__ = [
     "SolverError",
     "Stability",
     "StabilityWarning",
+    "Survey",
     "Sweeper",
     "Table",
     "Term",

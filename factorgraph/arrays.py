@@ -17,6 +17,12 @@ def read_only(array: Array) -> Array:
     return array
 
 
+def aligned(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    space = np.zeros(size + 8)
+    return space[-space.ctypes.data // 8 % 8 :][:size]
+
+
 def numbers(values: ArrayLike, what: str) -> Array:
     """`values` as a rectangular array of real numbers, copied only if it must be."""
     try:
@@ -61,6 +67,14 @@ def row_wise(operation: np.ufunc, rows: Array) -> Array:
     if 0 < rows.shape[1] <= 8 < len(rows):
         return np.array(reduce(operation, rows.T))
     return np.asarray(operation.reduce(rows, axis=1))
+
+
+def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """For each row of `weights`, `count` columns in increasing order, drawn in proportion and evenly spread."""
+    cumulative = np.cumsum(weights, axis=1)
+    reached = np.floor(cumulative / cumulative[:, -1:] * count + rng.random((len(weights), 1)) * (1 - 1e-9))
+    copies = np.diff(reached.astype(np.int64), axis=1, prepend=0)
+    return np.repeat(np.tile(np.arange(weights.shape[1]), len(weights)), copies.ravel()).reshape(-1, count)
 
 
 class Segments:

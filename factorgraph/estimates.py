@@ -28,6 +28,33 @@ class Estimate:
     def __mul__(self, factor: float) -> "Estimate":
         return Estimate(self.value * factor, self.error * abs(factor))
 
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> "Estimate":
+        return -self + other
+
+    def __truediv__(self, divisor: float) -> "Estimate":
+        return self * (1 / divisor)
+
+    def __neg__(self) -> "Estimate":
+        return self * -1
+
+    def __abs__(self) -> "Estimate":
+        return Estimate(abs(self.value), self.error)
+
+    def __lt__(self, other: "Estimate | float") -> bool:
+        """Comparisons look at the values alone."""
+        return self.value < float(other)
+
+    def __gt__(self, other: "Estimate | float") -> bool:
+        return self.value > float(other)
+
+    def __le__(self, other: "Estimate | float") -> bool:
+        return self.value <= float(other)
+
+    def __ge__(self, other: "Estimate | float") -> bool:
+        return self.value >= float(other)
+
     def sign(self, floor: float = 0.0) -> int:
         """+1 or -1, or 0 if the value is within four errors, or within `floor`, of zero."""
         return int(np.sign(self.value)) if abs(self.value) > max(4 * self.error, floor) else 0

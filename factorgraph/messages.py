@@ -1,12 +1,15 @@
 """Messages: typed batches of arrays."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from factorgraph.arrays import Array, Ragged, Segments, log, read_only
+from factorgraph.errors import UnsupportedError
+from factorgraph.symmetry import Symmetry
 
 
 class Message(ABC):
@@ -94,3 +97,51 @@ class Categorical(Message):
 
     def scaled(self, direction: Array, factors: Array) -> Array:
         return np.asarray(direction * self.rows.spread(factors))
+
+
+class Numeric(Message):
+    """Messages that are each a row of `numbers`, with the plain Euclidean geometry."""
+
+    def __init__(self, numbers: Array) -> None:
+        self.numbers = read_only(numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self):,} messages)"
+
+    def random_direction(self, rng: np.random.Generator) -> Array:
+        return rng.standard_normal(self.numbers.size)
+
+    def moved(self, direction: Array) -> Self:
+        moved = copy(self)
+        moved.numbers = self.numbers + direction.reshape(self.numbers.shape)
+        return moved
+
+    def direction_to(self, other: Self) -> Array:
+        return np.asarray(other.numbers - self.numbers).ravel()
+
+    def length(self, direction: Array) -> float:
+        return float(np.linalg.norm(direction))
+
+    def scaled(self, direction: Array, factors: Array) -> Array:
+        return np.asarray(direction.reshape(len(self), -1) * factors[:, np.newaxis]).ravel()
+
+
+class Survey(Numeric):
+    """Laws of a message over the pure states: weights on a grid if they are `smooth`, and samples if not.
+
+    Sweeps keep them invariant under `symmetry`, unless that is None.
+    """
+
+    def __init__(self, numbers: Array, smooth: bool, symmetry: Symmetry | None = None) -> None:
+        super().__init__(numbers)
+        self.smooth, self.symmetry = smooth, symmetry
+
+    def random_direction(self, rng: np.random.Generator) -> Array:
+        if not self.smooth:
+            raise UnsupportedError(
+                "the noise of inner populations hides their stability: leave check_stability off"
+            )
+        return super().random_direction(rng)

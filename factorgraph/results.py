@@ -75,11 +75,16 @@ class Result(Frozen, by_value=False):
         """Warn the solver's caller if the result is unconverged or in doubt."""
         if self.trouble:
             warnings.warn(self.trouble, ConvergenceWarning, stacklevel=3)
-        for doubt in self.doubts():
+        for doubt in self.doubts() * self.claims_the_model:
             warnings.warn(
                 f"this solution does not describe the model: {doubt}", StabilityWarning, stacklevel=3
             )
         return self
+
+    @property
+    def claims_the_model(self) -> bool:
+        """False for a solution that was asked for as a mere step, whose doubts print but don't warn."""
+        return True
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} of {self.solver}"]

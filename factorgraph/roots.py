@@ -1,6 +1,7 @@
 """Where a figure that has an error changes sign, and where a property ceases to hold."""
 
 from collections.abc import Callable
+from functools import cache
 from math import hypot
 
 import numpy as np
@@ -46,3 +47,21 @@ def find_edge(holds: Callable[[float], bool], inside: float, outside: float, tol
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)
     return Estimate((inside + outside) / 2, abs(outside - inside) / 2)
+
+
+def find_end_of_positive(
+    function: Callable[[float], Estimate | None], inside: float, outside: float, tolerance: float, what: str
+) -> Estimate:
+    """Where a figure turns negative on the way to `outside`. Towards `inside` it may cease to exist, and be None.
+
+    If it is nowhere positive, the answer is where it starts to exist.
+    """
+    function = cache(function)
+    while (found := function(inside)) is None or found.value <= 0:
+        if abs(outside - inside) <= 2 * tolerance:
+            return Estimate(outside, abs(outside - inside))
+        middle = function(halfway := (inside + outside) / 2)
+        inside, outside = (halfway, outside) if middle is None or middle.value > 0 else (inside, halfway)
+    return find_zero(
+        lambda at: function(at) or found, min(inside, outside), max(inside, outside), tolerance, what
+    )

@@ -43,6 +43,21 @@ class Symmetry:
             candidates.append(permutation)
         return max(candidates, key=lambda permutation: float(score[np.arange(self.q), permutation].sum()))
 
+    def preserves(self, log_weights: Array) -> bool:
+        """Whether every relabelling leaves these log-weights (..., q) as they are."""
+        pairs = [pair for images in self._class_maps for pair in zip(self.classes, images, strict=True)]
+        return all(
+            np.ptp(log_weights[..., members + image], axis=-1).max(initial=0) < 1e-9
+            for members, image in pairs
+        )
+
+    def random_elements(self, count: int, rng: np.random.Generator) -> Array:
+        """Permutations (count, q), uniformly."""
+        elements, maps = np.empty((count, self.q), np.int64), rng.integers(len(self._class_maps), size=count)
+        for members, images in zip(self.classes, zip(*self._class_maps, strict=True), strict=True):
+            elements[:, members] = rng.permuted(np.array(images)[maps], axis=1)
+        return elements
+
     def _can_swap(self, a: int, b: int) -> bool:
         states, images = list(range(self.q)), list(range(self.q))
         images[a], images[b] = b, a

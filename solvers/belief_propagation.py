@@ -1,13 +1,14 @@
 """Belief propagation on one graph."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
 from factorgraph.ansatz import RS, Ansatz, Sweeper
-from factorgraph.ansatz.base import checked_ansatz
+from factorgraph.ansatz.base import SweptResult, checked_ansatz
 from factorgraph.arrays import Array, Ragged
 from factorgraph.errors import InputError
 from factorgraph.frozen import number
@@ -84,7 +85,16 @@ class BeliefPropagation(Solver):
         self._require_graph(graph)
         ansatz = checked_ansatz(RS() if ansatz is None else ansatz)
         seed, rng = seeded(self.seed)
+        return ansatz.tuned(partial(self._iterate, graph, rng, callback), start).replace(seed=seed)
 
+    def _iterate(
+        self,
+        graph: FactorGraph,
+        rng: np.random.Generator,
+        callback: Callable[[Progress], Any] | None,
+        ansatz: Ansatz,
+        start: Any,
+    ) -> SweptResult:
         def started(at: Any) -> Sweeper:
             return ansatz.on_graph(
                 graph, at, rng, maximise=self.max_product, threads=thread_count(self.threads)
@@ -107,7 +117,7 @@ class BeliefPropagation(Solver):
         if self.check_stability and trouble is None:
             stability = _stability(sweeper, started, rng)
         report = {"sweeps": sweeps, "change": change, "trouble": trouble, "stability": stability}
-        return sweeper.result(solver=self, seed=seed, ansatz=ansatz, **report)
+        return sweeper.result(solver=self, ansatz=ansatz, **report)
 
     def _trouble(self, sweeps: int, change: float, stopped: bool) -> str:
         if stopped:

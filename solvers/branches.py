@@ -10,6 +10,7 @@ from factorgraph.cavity.results import EnsembleResult
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
 from factorgraph.model import Model
+from factorgraph.planted import PlantedModel
 from factorgraph.roots import find_edge, find_zero
 from factorgraph.solvers.choice import run_on_ensemble
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
@@ -113,9 +114,19 @@ def _two_branches(
     pair = list(default_starts(line(line.low)).values())[:2] if starts is None else starts
     if isinstance(pair, str | Mapping) or len(pair) != 2:
         raise InputError(f'starts must be a pair such as ("uninformed", "informed"), not {starts!r:.60}')
-    return lambda value: [
-        run_on_ensemble(solver, line(value), ansatz, start=start, **options) for start in pair
-    ]
+    known: dict[str, Any] = {}  # the prior of the last model, and its ansatz, so that its x is sought once
+
+    def results(value: float) -> Iterator[EnsembleResult]:
+        model = line(value)
+        prior = model.prior() if isinstance(model, PlantedModel) else None
+        for start in pair:
+            same = {"prior": known["ansatz"]} if prior is not None and known.get("prior") == prior else {}
+            yield (
+                result := run_on_ensemble(solver, model, ansatz, start=start, brief=True, **same | options)
+            )
+            known.update(prior=prior, ansatz=result.prior_ansatz)
+
+    return lambda value: list(results(value))
 
 
 def find_crossing(

@@ -25,6 +25,9 @@ ORDER = 10
 COARSER = 1.4
 """Errors are the differences from a solution on a grid that is this much coarser."""
 
+FINER = 1.7
+"""A complexity is a small difference, and takes a grid that is this much finer."""
+
 STRONGEST_TILT = 22.0
 """The reweighting multiplies the rounding errors of a Fourier transform by up to e^(x H)."""
 
@@ -51,6 +54,10 @@ class Gridding(Method):
     def solve(
         self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
     ) -> Solution:
+        if tower.surveys:
+            raise UnsupportedError(
+                "with disorder, 1RSB below x = 1 takes a population of surveys: use PopulationDynamics"
+            )
         if None in tower.points[1:-1] or (tower.layers and tower.points[0] is None and not tower.parisi_x):
             raise UnsupportedError(
                 "DensityEvolution plants only on a measure whose messages are all the same, or on a factorised "
@@ -58,7 +65,8 @@ class Gridding(Method):
             )
         settings, sweeps, distance = self.settings, 0, 0.0
         densities: list[Density] = []
-        for level, coarseness in enumerate((COARSER, 1.0)):
+        fineness = FINER if final and tower.parisi_x and not tower.layers else 1.0
+        for level, coarseness in enumerate((COARSER / fineness, 1 / fineness)):
             lower = _densities_of(below)[level] if below else None
             equations = self._equations(tower, coarseness, lower if tower.layers else None)
             if (point := tower.points[-1]) is not None:

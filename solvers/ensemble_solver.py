@@ -50,15 +50,23 @@ class EnsembleSolver(Solver):
         prior: Any = None,
         inference: Any = None,
         observables: Mapping[str, Callable[..., Any]] | None = None,
+        brief: bool = False,
     ) -> Any:
-        """`solve` without its warnings, for a caller that looks at `converged` and `stability` itself."""
+        """`solve` without its warnings, for a caller that looks at `converged` and `stability` itself.
+
+        A `brief` result saves time by leaving out the stability and the overlaps of likeliest values.
+        """
         ansatz, problem = (
             checked_ansatz(RS() if ansatz is None else ansatz),
             Problem(model, inference, observables),
         )
+        problem.brief = brief
         if prior is not None and not problem.planted:
             raise InputError("only a planted model has a prior")
         seed, rng = seeded(self.seed)
         method = self.method(rng)
-        below = solve_prior(problem, method, prior) if problem.planted else None
-        return ansatz.on_ensemble(problem, method, start, below).replace(solver=self, seed=seed)
+        if not problem.planted:
+            return ansatz.on_ensemble(problem, method, start, None).replace(solver=self, seed=seed)
+        below = solve_prior(problem, method, prior)
+        result = ansatz.on_ensemble(problem, method, start, below.solution)
+        return result.replace(solver=self, seed=seed, prior_ansatz=below.ansatz, prior_doubts=below.doubts)

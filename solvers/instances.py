@@ -5,8 +5,10 @@ from typing import overload
 
 import numpy as np
 
+from factorgraph.ansatz.rs_ensemble import symmetric_stability
 from factorgraph.arrays import Array, read_only
-from factorgraph.errors import InputError, SolverError, TooWideError
+from factorgraph.cavity.problem import Problem
+from factorgraph.errors import InputError, SolverError, TooWideError, UnsupportedError
 from factorgraph.graph import FactorGraph
 from factorgraph.instance import Instance, PlantedInstance
 from factorgraph.kernels.random import new_key
@@ -47,7 +49,8 @@ def draw_instance(
     """Draw a graph on n variables; for a planted model also a signal, its observations and the posterior.
 
     `sampler` draws the signal. By default that is the prior's own, an exact one on a forest or a small
-    graph, and otherwise `MonteCarlo`, which raises if it can't equilibrate. `inference` is the model that
+    graph, and otherwise `MonteCarlo`, with tempering for a glass, which raises if it can't equilibrate.
+    `inference` is the model that
     the posterior assumes, if that is not the true one.
     """
     seed, rng = seeded(seed)
@@ -80,8 +83,16 @@ def _draw_signal(prior: FactorGraph, sampler: Sampler | None, rng: np.random.Gen
     if prior.layout.is_forest:
         return DecimationSampler(seed=seed).sample(prior)
     try:
-        return MonteCarlo(seed=seed).sample(prior)
+        return MonteCarlo(seed=seed, tempering=_is_glassy(prior.model) or None).sample(prior)
     except SolverError as error:
         raise SolverError(
             f"no valid signal could be drawn (`sampler=` takes other settings): {error}"
         ) from None
+
+
+def _is_glassy(prior: Model) -> bool:
+    """Whether the ensemble says at little cost that the prior is a spin glass."""
+    with suppress(UnsupportedError):
+        if stability := symmetric_stability(Problem(prior)):
+            return "spin_glass" in stability.unstable and "ferromagnetic" not in stability.unstable
+    return False

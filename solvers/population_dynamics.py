@@ -11,11 +11,13 @@ from factorgraph.cavity.layered import LayeredPopulation
 from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.cavity.method import Means, Method, Solution, Tower
 from factorgraph.cavity.population import Population
+from factorgraph.cavity.survey_population import SurveyPopulation
 from factorgraph.cavity.twins import population_stability
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
 from factorgraph.frozen import number
 from factorgraph.results import Stability
+from factorgraph.solvers.density_evolution import DensityEvolution
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
 from factorgraph.solvers.relaxation import Relaxation, Schedule
 from factorgraph.starts import Mixture
@@ -52,6 +54,9 @@ class Sampling(Method):
     def __init__(self, settings: PopulationDynamics, rng: np.random.Generator) -> None:
         self.settings, self.rng, self.threads = settings, rng, thread_count(settings.threads)
 
+    def noise_free(self) -> Method:
+        return DensityEvolution().method(self.rng)
+
     def relax(self, start: Callable[[], Population], final: bool = True) -> Relaxation:
         """Bring a population to equilibrium, and measure it. `start` may be called again to start over."""
         settings = self.settings
@@ -61,7 +66,7 @@ class Sampling(Method):
     def solve(
         self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
     ) -> Solution:
-        def started() -> Population:
+        def layered() -> Population:
             population = LayeredPopulation(tower, self.settings.size, self.rng, self.threads)
             if isinstance(start, Solution):
                 population.resume(_population_of(start))
@@ -70,7 +75,14 @@ class Sampling(Method):
                 population.start(start, _population_of(below) if lower else None)
             return population
 
-        solution = SampledSolution(tower, lambda: self.relax(started, final))
+        def surveys() -> Population:
+            population = SurveyPopulation(tower, self.settings.size, self.rng, self.threads)
+            earlier = start.relaxation.population if isinstance(start, SampledSolution) else None
+            if not (isinstance(earlier, SurveyPopulation) and population.resume(earlier)):
+                population.start(_population_of(below))
+            return population
+
+        solution = SampledSolution(tower, lambda: self.relax(surveys if tower.surveys else layered, final))
         if None in tower.points:
             solution.relaxation  # noqa: B018  # a point is measured only if someone asks
         return solution
@@ -114,4 +126,4 @@ class SampledSolution(Solution):
         return population_stability(_population_of(self), self.relaxation.share)
 
     def marginal_law(self) -> MarginalLaw:
-        return _population_of(self).marginal_law()
+        return self.relaxation.population.marginal_law()

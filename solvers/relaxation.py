@@ -94,7 +94,7 @@ class Relaxation:
         """
         series = np.array([function(record) for record in self.records], float)
         bias = series.std() * self._interval * autocorrelation_time(series) / np.sqrt(self.population.size)
-        return mean_of(series) + Estimate(0, max(bias, 1e-14 * abs(series[0])))
+        return mean_of(series) + Estimate(0, max(bias, self.population.bias * (abs(series[0]) + 0.01)))
 
 
 def _oscillates(centres: Array, size: int) -> bool:

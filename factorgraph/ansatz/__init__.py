@@ -1,6 +1,7 @@
 """Ansätze: each owns the physics of one approximation."""
 
 from factorgraph.ansatz.base import Ansatz, Sweeper
+from factorgraph.ansatz.one_rsb import OneRSB
 from factorgraph.ansatz.rs import RS
 
-__all__ = ["RS", "Ansatz", "Sweeper"]
+__all__ = ["RS", "Ansatz", "OneRSB", "Sweeper"]

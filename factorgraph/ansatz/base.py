@@ -1,6 +1,7 @@
 """What a solver may ask of an ansatz."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -28,8 +29,7 @@ class Sweeper(ABC):
         Updates see the newest messages, unless the sweep is `synchronous`.
         """
 
-    @abstractmethod
-    def kick(self, size: float, rng: np.random.Generator) -> None:
+    def kick(self, size: float, rng: np.random.Generator) -> None:  # noqa: B027  (not every form needs it)
         """Disturb the messages, so that they leave a fixed point that only symmetry holds them in."""
 
     @abstractmethod
@@ -58,6 +58,10 @@ class SweptResult(GraphResult, by_value=False):
         return self.sweeper.messages()
 
 
+Iterate = Callable[["Ansatz", Any], SweptResult]
+"""A solver's run on one graph, under an ansatz and from a start."""
+
+
 class Ansatz(Frozen):
     """An approximation: its type of message, and how to start, sweep and measure a batch of them."""
 
@@ -72,6 +76,10 @@ class Ansatz(Frozen):
     ) -> Sweeper:
         """Messages on one graph. `start` is "uniform", a batch of messages, or another of the ansatz's starts."""
         raise UnsupportedError(f"{self} does not work on one graph: use fg.RS()")
+
+    def tuned(self, iterate: Iterate, start: Any) -> SweptResult:
+        """The result on one graph. An ansatz with a free parameter iterates at several values of it."""
+        return iterate(self, start)
 
     def on_ensemble(self, problem: Problem, method: Method, start: Any, prior: Solution | None) -> Result:
         """The solution as N → ∞, above the solution of the `prior` if the model is planted."""

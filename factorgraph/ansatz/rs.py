@@ -50,7 +50,7 @@ class RS(Ansatz):
             else solve_posterior(problem, method, start, prior)
         )
         trouble = first_trouble([prior, solution])
-        stability = None if trouble else stability_of(solution)
+        stability = None if trouble or problem.brief else stability_of(solution)
         return EnsembleResult(ansatz=self, stability=stability, trouble=trouble, **figures(solution))
 
 

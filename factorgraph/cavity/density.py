@@ -15,7 +15,7 @@ import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.cavity.families import Cases, Ensemble, Family
-from factorgraph.cavity.grids import Grid, beliefs_of, log_cosh, through
+from factorgraph.cavity.grids import Grid, as_pairs, beliefs_of, log_cosh, through
 from factorgraph.cavity.method import Tower
 from factorgraph.cavity.points import conditional
 from factorgraph.errors import ContradictionError, UnsupportedError
@@ -36,10 +36,6 @@ class Link(NamedTuple):
     reach: float
 
 
-def _as_pairs(tables: Array, filler: float) -> Array:
-    return tables if tables.ndim == 3 else np.stack([tables, np.full_like(tables, filler)], axis=-1)
-
-
 def _link(tower: Tower, index: int, family: Family) -> Link:
     cases: Cases = family.cases(tower.observed)
     if (
@@ -53,7 +49,7 @@ def _link(tower: Tower, index: int, family: Family) -> Link:
         )
     if cases.tables.reshape(len(cases.tables), -1).max(axis=1).min() == -np.inf:
         raise ContradictionError(f"the factors of {family.name!r} sometimes forbid both values")
-    chances = _as_pairs(cases.chances, 0.0)
+    chances = as_pairs(cases.chances, 0.0)
     if not tower.layers:
         chances = chances[:, :1, :1]
     for layer, point in enumerate(tower.points[:-1]):
@@ -63,8 +59,8 @@ def _link(tower: Tower, index: int, family: Family) -> Link:
         else:
             step = np.broadcast_to([1.0, family.arity - 1.0], (len(below), 2, 2))
         chances = np.einsum("nab,ncd->nacbd", chances, step).reshape(-1, 4, 4) if layer else chances * step
-    tables = _as_pairs(cases.tables, -np.inf)
-    terms = {name: _as_pairs(np.nan_to_num(term, neginf=0.0), 0.0) for name, term in cases.terms.items()}
+    tables = as_pairs(cases.tables, -np.inf)
+    terms = {name: as_pairs(np.nan_to_num(term, neginf=0.0), 0.0) for name, term in cases.terms.items()}
     reach = np.abs(tables[:, 1, : family.arity] - tables[:, 0, : family.arity]).max() / 2
     return Link(tables, terms, chances[..., :1] if family.arity == 1 else chances, float(reach))
 

@@ -34,6 +34,7 @@ class Cases(NamedTuple):
     tables: Array
     chances: Array
     terms: dict[str, Array]
+    rows: Array  # each case's row of the family, in increasing order
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -89,7 +90,9 @@ class Family:
             name: attrs.evolve(self.assumed, log_weights=term).tables for name, term in self.terms.items()
         }
         if channel is None or not observed:
-            return Cases(self.truth.tables, (self.assumed if observed else self.truth).tables, chances, terms)
+            return Cases(
+                self.truth.tables, (self.assumed if observed else self.truth).tables, chances, terms, rows
+            )
         outcomes = len(channel.likelihood.log_weights) // self.orientations
         rows, outcome = np.divmod(np.arange(len(rows) * outcomes), outcomes)
         orientation = rows * self.orientations // len(self.chances)
@@ -106,7 +109,7 @@ class Family:
         terms = {name: term[rows] for name, term in terms.items()}
         terms |= {name: term[outcome].reshape(-1, *shape) for name, term in channel.terms.items()}
         tables = self.assumed.tables[rows] + channel.likelihood.tables[outcome]
-        return Cases(self.truth.tables[rows], tables, chances[rows] * given.reshape(-1, *shape), terms)
+        return Cases(self.truth.tables[rows], tables, chances[rows] * given.reshape(-1, *shape), terms, rows)
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -25,6 +25,11 @@ def beliefs_of(fields: Array) -> Array:
     return np.asarray((1 + np.multiply.outer([-1, 1], np.tanh(fields))) / 2)
 
 
+def as_pairs(tables: Array, filler: float) -> Array:
+    """2 x 2 tables as they are, and those of sites with a second column of `filler`."""
+    return tables if tables.ndim == 3 else np.stack([tables, np.full_like(tables, filler)], axis=-1)
+
+
 def through(tables: Array, fields: Array) -> tuple[Array, Array]:
     """For 2 x 2 `tables` of log-weights: ln m(s) = ln Σ_t ψ(s, t) e^{±h} and P(t = 1 | s), both (tables, 2, fields)."""
     down, up = tables[:, :, 0, np.newaxis] - fields, tables[:, :, 1, np.newaxis] + fields

@@ -8,7 +8,7 @@ paper). A layer that reuses the factors below gives the 1RSB equations at x = 1 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -30,7 +30,17 @@ Means = Mapping[str, Any]
     sampled, guessed, prior_guessed
                 (q, q) the joint law of the signal and of a sample, the likeliest value, the prior's likeliest
     observables {name: mean} of the user's functions
+
+For surveys, `bethe` holds their Φ alone, `q` holds q0 and q1, and the complexity is theirs.
 """
+
+
+class Surveys(NamedTuple):
+    """A top measure of surveys at `x`, which are kept `symmetric` or not. `inner` is as in `OneRSB`."""
+
+    x: float
+    inner: int | None
+    symmetric: bool
 
 
 @attrs.frozen(eq=False)
@@ -44,6 +54,7 @@ class Tower:
     points: tuple[Point | None, ...] = (None,)
     observed: bool = False
     parisi_x: float = 0.0
+    surveys: Surveys | None = None
 
     @property
     def layers(self) -> int:
@@ -93,6 +104,10 @@ class Solution(ABC):
 class Method(ABC):
     """One run of a solver."""
 
+    def noise_free(self) -> "Method":
+        """A method without sampling noise, for those problems that it supports."""
+        return self
+
     @abstractmethod
     def solve(
         self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
@@ -100,5 +115,6 @@ class Method(ABC):
         """Start the top measure afresh, or continue an earlier solution.
 
         `below` solves the tower without its top layer; for a root, it may be a solution to draw "prior"
-        messages from. A solution that is not `final` need only have converged.
+        messages from; for surveys, it is the RS solution of the same tower.
+        A solution that is not `final` need only have converged.
         """

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Array, log
+from factorgraph.arrays import Array, aligned, log
 from factorgraph.cavity.families import Ensemble, Family
 from factorgraph.cavity.method import Tower
 from factorgraph.cavity.population_kernels import FAMILY, WEAKEST_MESSAGE, WEAKEST_PRODUCT, Plan, Scratch
@@ -108,5 +108,4 @@ class Packing:
         sizes = [k * columns * q, columns * k, columns * k * q, (2 + seen) * entries, 1 + seen]
         sizes += [columns * q, columns, columns * q, k * q, entries]
         require_memory(8.0 * WIDTH * sum(sizes), f"population dynamics on factors of {entries:,} entries")
-        space = np.zeros(WIDTH * sum(sizes) + 8)
-        return Scratch(*np.split(space[-space.ctypes.data // 8 % 8 :], WIDTH * np.cumsum(sizes))[:-1])
+        return Scratch(*np.split(aligned(WIDTH * sum(sizes)), WIDTH * np.cumsum(sizes))[:-1])

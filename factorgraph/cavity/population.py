@@ -9,6 +9,7 @@ import numpy as np
 
 from factorgraph.arrays import Array, log_sum_exp
 from factorgraph.cavity.disorder import Sample
+from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.cavity.method import Means, Tower
 from factorgraph.cavity.plan import Packing, ring_for
 from factorgraph.cavity.population_kernels import Scratch, renew, sample_variables
@@ -32,6 +33,8 @@ class Population(ABC):
     """What `PopulationDynamics` iterates."""
 
     size: int
+    bias = 1e-14
+    """The relative error that no number of members removes."""
 
     @abstractmethod
     def renew(self, share: float) -> None:
@@ -44,6 +47,9 @@ class Population(ABC):
     @abstractmethod
     def centre(self) -> Array:
         """A few means over the members, of order one, in which an oscillation would show."""
+
+    @abstractmethod
+    def marginal_law(self) -> MarginalLaw: ...
 
 
 class Members:
@@ -97,14 +103,22 @@ class Members:
             return
         runs = np.arange(-(-self.size // self.length))
         if share < 1:
-            runs = np.sort(self.rng.choice(runs, max(1, round(share * len(runs))), replace=False))
+            runs = np.roll(runs, self.rng.integers(len(runs)))[: max(1, round(share * len(runs)))]
         for family in range(len(self.array)):
             self._write(plan or self.packing.plan, family, runs)
         self.pin([self._spare], after=self.first)
         if share < 1:
-            places = (runs[:, np.newaxis] * self.length + np.arange(self.length)).ravel()
-            moving = np.s_[:, self.first * self.q :, places[places < self.size]]
-            self.array[moving] = self._spare[moving]
+            ranges = self.length * np.flatnonzero(np.diff(np.bincount(runs), prepend=0, append=0)).reshape(
+                -1, 2
+            )
+            parts = max(1, min(len(self._scratch), int(share * self.array.size) // (4 * GRAIN)))
+
+            def keep(part: int) -> None:
+                for start, stop in ranges:
+                    moving = np.s_[:, self.first * self.q + part :: parts, start:stop]
+                    self.array[moving] = self._spare[moving]
+
+            in_parallel(keep, range(parts))
         else:
             self.array, self._spare = self._spare, self.array
 

@@ -13,7 +13,7 @@ from numba.extending import overload
 
 from factorgraph.arrays import Array
 from factorgraph.kernels.jit import inline, kernel, prefetch, view, window
-from factorgraph.kernels.lanes import WIDTH, any_lane, as_floats, as_lanes, take, where
+from factorgraph.kernels.lanes import WIDTH, any_lane, as_floats, as_lanes, lanes_at, look_up, select, where
 from factorgraph.kernels.random import random_bits, random_lanes
 from factorgraph.kernels.rules import TABLE, rule_message
 from factorgraph.kernels.semiring import (
@@ -96,27 +96,7 @@ def part(floats: Array, index: Any, size: int) -> Any:
 
 @view
 def members(population: Array, row: int, place: int) -> Any:
-    return as_lanes(window(population[row], place, WIDTH))
-
-
-@inline
-def select(array: Array, start: int, stride: int, index: Any, count: int) -> Any:
-    """array[start + index · stride] in each lane, for an index below `count`."""
-    result = array[np.uint64(start)]
-    for candidate in range(1, count):
-        result = where(index == candidate, array[np.uint64(start + candidate * stride)], result)
-    return result
-
-
-@inline
-def look_up(numbers: Array, start: int, stride: int, index: Any, count: int) -> Any:
-    if count == 1:
-        return numbers[np.uint64(start)]
-    if count == 2:
-        return select(numbers, start, stride, index, 2)
-    return (
-        select(numbers, start, stride, index, count) if count <= 8 else take(numbers, start, index * stride)
-    )
+    return lanes_at(population[row], place)
 
 
 @inline
@@ -365,6 +345,25 @@ def weigh_terms(
 
 
 @inline
+def accept(sent: Array, copies: Array, target: Array, place: int, end: int, lanes: Array) -> int:
+    """Write each lane of `sent` as often as `copies` says, from `place` up to `end`, and return the next place."""
+    while True:
+        count = 0
+        for lane in range(WIDTH):
+            lanes[np.uint64(count)] = lane
+            count += copies[lane] > 0
+            copies[lane] -= 1
+        count = min(count, end - place)
+        if count == 0:
+            return place
+        for row in range(len(target)):
+            own, kept = window(sent, row * WIDTH, WIDTH), window(target[row], place, count)
+            for member in range(count):
+                kept[member] = own[np.uint32(lanes[member])]
+        place += count
+
+
+@inline
 def block_draw(key: int, run: int, block: int) -> Draw:
     run_key = random_bits(key, run)
     return Draw(run_key, random_bits(run_key, block), block * WIDTH)
@@ -438,14 +437,14 @@ def renew(
                 place += WIDTH
                 continue
             root[0] = exp(reweighting[0] * (root[0] - reweighting[1]))
-            as_lanes(scratch.work)[0] = random_lanes(draw.block, 1 << 31)
             for lane in range(WIDTH):
-                acceptance = scratch.logs[lane]
-                total, largest, tried = total + acceptance, max(largest, acceptance), tried + 1
-                for _ in range(int(min(acceptance + scratch.work[lane], end - place))):
-                    for row in range(columns * q):
-                        target[row, np.uint64(place)] = as_floats(sent)[row * WIDTH + lane]
-                    place += 1
+                total, largest, tried = (
+                    total + scratch.logs[lane],
+                    max(largest, scratch.logs[lane]),
+                    tried + 1,
+                )
+            root[0] = floor(root[0] + random_lanes(draw.block, 1 << 31))
+            place = accept(as_floats(sent), scratch.logs, target, place, end, scratch.work)
         if place < end:
             return total, largest, -tried
     return total, largest, tried

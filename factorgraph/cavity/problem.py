@@ -23,7 +23,12 @@ from factorgraph.symmetry import Symmetry
 
 
 class Problem:
-    """A `model`, the model that its `inference` assumes if it is planted, and a user's `observables`."""
+    """A `model`, the model that its `inference` assumes if it is planted, and a user's `observables`.
+
+    A `brief` one asks for neither the stability nor the overlaps of likeliest values, which cost the most.
+    """
+
+    brief = False
 
     def __init__(
         self, model: Any, inference: Any = None, observables: Mapping[str, Callable[..., Any]] | None = None

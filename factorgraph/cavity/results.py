@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class EnsembleResult(Result, by_value=False):
     model: Any
     ansatz: Any
     inference: Any = None
+    prior_ansatz: Any = None
+    """That of a planted model's prior, with its Parisi parameter if it has one."""
+    prior_doubts: tuple[str, ...] = ()
     sweeps: int
     inverse_temperature: float = 1.0
     free_entropy: Estimate
@@ -47,7 +50,15 @@ class EnsembleResult(Result, by_value=False):
     solution: Solution | None = None
     """The messages, to continue from."""
 
-    shown = ("sweeps", "free_entropy", "entropy", "q", "overlap", "q_planted", "prior_overlap")
+    shown: ClassVar[tuple[str, ...]] = (
+        "sweeps",
+        "free_entropy",
+        "entropy",
+        "q",
+        "overlap",
+        "q_planted",
+        "prior_overlap",
+    )
 
     @property
     def energy(self) -> Estimate:
@@ -67,14 +78,16 @@ class EnsembleResult(Result, by_value=False):
 
     def doubts(self) -> list[str]:
         negative = self.entropy is not None and self.entropy.sign(1e-7) < 0
-        return super().doubts() + [f"its entropy is negative, {self.entropy}"] * negative
+        return [*super().doubts(), *self.prior_doubts] + [
+            f"its entropy is negative, {self.entropy}"
+        ] * negative
 
 
 def first_trouble(solutions: Iterable[Solution | None]) -> str | None:
     return next((each.trouble for each in solutions if each is not None and each.trouble), None)
 
 
-def figures(solution: Solution, free_entropy: Any = None) -> dict[str, Any]:
+def figures(solution: Solution, free_entropy: Any = None, prior: Solution | None = None) -> dict[str, Any]:
     """The fields of an `EnsembleResult`. `free_entropy` is a function of the means, if not the Bethe one."""
     tower, estimate = solution.tower, solution.estimate
     problem, layer = tower.problem, int(tower.observed)
@@ -102,10 +115,10 @@ def figures(solution: Solution, free_entropy: Any = None) -> dict[str, Any]:
         "magnetisation": estimate(lambda means: means["marginal"] @ problem.ensemble.values),
         "observables": {name: listed("observables", name) for name in problem.observables},
     }
-    return found | (_signal_figures(solution, free_entropy) if tower.observed else {})
+    return found | (_signal_figures(solution, free_entropy, prior) if tower.observed else {})
 
 
-def _signal_figures(solution: Solution, free_entropy: Any) -> dict[str, Estimate]:
+def _signal_figures(solution: Solution, free_entropy: Any, prior: Solution | None) -> dict[str, Estimate]:
     problem, estimate = solution.tower.problem, solution.estimate
     states, labels = (
         np.arange(problem.ensemble.q),
@@ -117,23 +130,26 @@ def _signal_figures(solution: Solution, free_entropy: Any) -> dict[str, Estimate
             means[name][states, states if name == "prior_guessed" else labels].sum(), len(states)
         )
 
-    found = {
-        "overlap": estimate(lambda means: overlap(means, "guessed")),
-        "q_planted": estimate(lambda means: overlap(means, "sampled")),
-        "prior_overlap": estimate(lambda means: overlap(means, "prior_guessed")),
-        "gain": estimate(lambda means: overlap(means, "guessed") - overlap(means, "prior_guessed")),
-    }
+    found = {"q_planted": estimate(lambda means: overlap(means, "sampled"))}
+    if not problem.brief:
+        found["overlap"] = estimate(lambda means: overlap(means, "guessed"))
+        found["prior_overlap"] = estimate(lambda means: overlap(means, "prior_guessed"))
+        found["gain"] = estimate(lambda means: overlap(means, "guessed") - overlap(means, "prior_guessed"))
     if problem.is_matched:
         families = problem.ensemble.families
         left_out = sum(
             family.degree / family.arity * family.channel.left_out for family in families if family.channel
         )
 
-        def evidence(means: Means) -> Any:
-            return free_entropy(means) - means["bethe"][0]
+        # Surveys don't measure their prior. Layers do, on the same samples, which cancels some noise.
+        apart = prior.estimate(lambda means: means["bethe"][0]) if prior and solution.tower.surveys else None
 
-        found["log_evidence"] = estimate(evidence) - left_out
-        found["mutual_information"] = estimate(
-            lambda means: sum(means["terms"].get(name, 0.0) for name in problem.channels) - evidence(means)
-        )
+        def evidence(means: Means) -> Any:
+            return free_entropy(means) - (0.0 if apart else means["bethe"][0])
+
+        def information(means: Means) -> Any:
+            return sum(means["terms"].get(name, 0.0) for name in problem.channels) - evidence(means)
+
+        found["log_evidence"] = estimate(evidence) - (apart or 0.0) - left_out
+        found["mutual_information"] = estimate(information) + (apart or 0.0)
     return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from factorgraph.arrays import Array
+from factorgraph.arrays import Array, log_sum_exp
 from factorgraph.errors import InputError
 from factorgraph.starts import Polarised
 
@@ -14,3 +14,10 @@ def polarised(start: Polarised, values: Array) -> Array:
     if start.value not in values:
         raise InputError(f"{start} points at none of the model's values {values.tolist()}")
     return np.where(values == start.value, 0.0, FAINT)
+
+
+def frozen_states(average: Array) -> tuple[Array, Array]:
+    """The messages (n, q, q) that are certain of each value, and their chances under the log-weights `average`."""
+    count, q = average.shape
+    certain = np.broadcast_to(np.where(np.eye(q, dtype=bool), 0.0, FAINT), (count, q, q))
+    return certain, np.exp(average - log_sum_exp(average)[:, np.newaxis])

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
@@ -22,6 +23,8 @@ from numba.extending import (
     type_callable,
 )
 from numba.np.arrayobj import populate_array
+
+from factorgraph.kernels.jit import inline, view, window
 
 WIDTH = 32
 
@@ -199,6 +202,12 @@ as_floats = _reinterpreted(types.float64, lambda builder, count: builder.mul(cou
 """An array of lanes, seen as an array of floats."""
 
 
+@view
+def lanes_at(numbers: Any, start: Any) -> Any:
+    """The WIDTH numbers from `start` on, as an array that holds one value in lanes."""
+    return as_lanes(window(numbers, start, WIDTH))
+
+
 def _take(_: Any, numbers: Any, start: Any, places: Any) -> Any:
     def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
         first = builder.gep(context.make_array(numbers)(context, builder, values[0]).data, [values[1]])
@@ -230,3 +239,23 @@ def _gather(module: Any) -> Any:
 
 take = intrinsic(_take)
 """`take(numbers, start, places)` has numbers[start + place] in each lane."""
+
+
+@inline
+def select(array: Any, start: int, stride: int, index: Any, count: int) -> Any:
+    """array[start + index · stride] in each lane, for an index below `count`."""
+    result = array[np.uint64(start)]
+    for candidate in range(1, count):
+        result = where(index == candidate, array[np.uint64(start + candidate * stride)], result)
+    return result
+
+
+@inline
+def look_up(numbers: Any, start: int, stride: int, index: Any, count: int) -> Any:
+    if count == 1:
+        return numbers[np.uint64(start)]
+    if count == 2:
+        return select(numbers, start, stride, index, 2)
+    return (
+        select(numbers, start, stride, index, count) if count <= 8 else take(numbers, start, index * stride)
+    )

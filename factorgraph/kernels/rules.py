@@ -19,9 +19,9 @@ TABLE, PARITY = range(2)
 
 
 @inline
-def next_entry(rule: int, entry: int, size: int, state: int) -> int:
+def next_entry(rule: int, entry: Any, size: int, state: Any) -> Any:
     """Read one more variable, which has `size` states. Starting from 0, this ends at the factor's entry."""
-    return entry ^ state if rule == PARITY else entry * size + state
+    return abs(entry - state) if rule == PARITY else entry * size + state
 
 
 @kernel

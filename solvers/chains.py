@@ -1,0 +1,134 @@
+"""Independent heat-bath chains on one graph, and the test that they are in equilibrium."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from factorgraph.arrays import Array, log
+from factorgraph.graph import FactorGraph
+from factorgraph.messages import Categorical
+from factorgraph.solvers.heat_bath import Chain, start_chain
+from factorgraph.threads import in_parallel
+
+RECORDS = 32
+"""Measurements per chain in one test of equilibrium."""
+
+SPACING = 8
+"""Samples are this many strides apart. The test lets a correlation of 1/2 survive one stride."""
+
+WORK_PER_CALL = 4_000_000
+"""Chains return to Python after about this many reads of a state, so that Ctrl-C is heard."""
+
+
+class Chains:
+    """Some chains on one graph. `stride` is the number of sweeps between two measurements."""
+
+    def __init__(self, graph: FactorGraph, count: int, threads: int, rng: np.random.Generator) -> None:
+        self.graph, self.rng, self.stride, self.is_allowed = graph, rng, 2, True
+        self.chains = [start_chain(graph, rng) for _ in range(count)]
+        self._states = int(graph.cardinalities.max())
+        reads = graph.n + sum(block.scopes.size * sum(block.bank.shape) // 2 for block in graph.layout.blocks)
+        self._sweeps_per_call = max(1, WORK_PER_CALL // reads)
+        self._threads = threads if reads > 2000 else 1
+
+    @property
+    def sweeps(self) -> int:
+        return self.chains[0].sweeps
+
+    def measure(self, sweeps: int) -> tuple[Array, dict[str, Any]]:
+        """Of the first chain: each term's log-weight (records, terms), and the other fields of a result."""
+        chain, records = self.chains[0], []
+        for length in np.diff(np.linspace(0, sweeps, min(sweeps, 256) + 1).round().astype(int)).tolist():
+            self.advance([chain], length, tally=True)
+            records.append(self.relabel(chain, between_equals=False)[1])
+        beliefs = Categorical(log(chain.counts(sweeps)), self.graph.states)
+        return np.array(records), {
+            "beliefs": beliefs,
+            "configuration": self.graph.domain.to_values(chain.states),
+        }
+
+    def samples(self, stride: int) -> Iterator[list[Array]]:
+        """For ever: the states of all chains."""
+        while True:
+            self.advance(self.chains, SPACING * stride)
+            yield [self.relabel(chain, between_equals=True)[0] for chain in self.chains]
+
+    def advance(self, chains: list[Chain], sweeps: int, tally: bool = False) -> None:
+        shares = [chains[thread :: self._threads] for thread in range(min(self._threads, len(chains)))]
+        for done in range(0, sweeps, self._sweeps_per_call):
+            step = min(self._sweeps_per_call, sweeps - done)
+            in_parallel(lambda share, step=step: [chain.advance(step, tally) for chain in share], shares)  # type: ignore[misc]
+
+    def relabel(self, chain: Chain, between_equals: bool) -> tuple[Array, list[float]]:
+        """A Metropolis move that permutes the states of all variables at once, as single updates never could.
+
+        It lets a weak field choose between ordered states. It returns the states and their terms' log-weights.
+        """
+        states = chain.states
+        terms = self._terms(states)
+        permutation = self.rng.permutation(self._states).astype(np.int32)
+        if self.graph.states.width and (np.diff(permutation) < 0).any() and sum(terms) > -np.inf:
+            gain = sum(proposed := self._terms(permutation[states])) - sum(terms)
+            is_equal = abs(gain) <= 1e-12 * (1 + np.abs(terms).sum())
+            if between_equals if is_equal else gain > -self.rng.standard_exponential():
+                states, terms = permutation[states], proposed
+                chain.move_to(states)
+        return states, terms
+
+    def _terms(self, states: Array) -> list[float]:
+        return [block.log_weight(states) for block in self.graph.blocks.values()]
+
+    def equilibrate(self, most_sweeps: int) -> str | None:
+        """Burn in. The answer is None, or why the chains are not in equilibrium."""
+        self.advance(self.chains, RECORDS * self.stride)
+        while True:
+            reference = self.chains[0].states
+            records = []
+            for _ in range(RECORDS):
+                self.advance(self.chains, self.stride)
+                records.append([self._observe(chain, reference) for chain in self.chains])
+            series = dict(
+                zip(("log-weight", "order", "memory of the past"), np.array(records).T, strict=True)
+            )
+            allowed = np.isfinite(series["log-weight"])
+            unsettled = [
+                name for name, values in series.items() if not (allowed.all() and _is_settled(values))
+            ]
+            if not unsettled:
+                return None
+            if 2 * self.sweeps > most_sweeps:
+                break
+            self.stride *= 2
+        self.is_allowed = bool(allowed[0, -1])
+        if not self.is_allowed:
+            return (
+                f"Monte Carlo found no configuration that the constraints allow in {self.sweeps} sweeps. "
+                "There may still be one: raise max_burn_in, or use DecimationSampler or Exact"
+            )
+        return (
+            f"Monte Carlo has not equilibrated in {self.sweeps} sweeps: the chains' {unsettled[0]} still drifts or "
+            "differs. Raise max_burn_in, or use Exact on a smaller graph"
+        )
+
+    def _observe(self, chain: Chain, reference: Array) -> tuple[float, float, float]:
+        """The log-weight, and two figures that no relabelling changes: order, and likeness to `reference`."""
+        states, terms = self.relabel(chain, between_equals=False)
+        pairs = reference * np.int64(self._states) + states
+        joint = (
+            np.bincount(pairs)
+            if self._states**2 <= 4 * len(pairs)
+            else np.unique(pairs, return_counts=True)[1]
+        )
+        return sum(terms), float(np.linalg.norm(np.bincount(states))), float(np.linalg.norm(joint))
+
+
+def _is_settled(series: Array) -> bool:
+    """Whether measurements (chains, records) look like nearly independent draws from one law."""
+    centred = series - series.mean()
+    variance = float((centred**2).mean())
+    if variance <= (1e-12 * np.abs(series).max()) ** 2:
+        return True
+    correlation = (centred[:, 1:] * centred[:, :-1]).mean() / variance
+    halves = centred.reshape(2 * len(series), -1).mean(axis=1)
+    return bool(correlation < 0.5 and (halves**2).mean() < variance / 4)
