@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/tree && mkdir -p build/tree && cp -R factorgraph build/tree/
-	cp -R models solvers cli build/tree/factorgraph/
+	cp -R models solvers studies cli build/tree/factorgraph/
 	cd build/tree && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p factorgraph
 	cd build/tree && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
 

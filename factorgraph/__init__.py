@@ -2,7 +2,7 @@
 
 import pkgutil
 
-# In a checkout, `models`, `solvers` and `cli` lie beside this folder; an installed copy supplies them.
+# In a checkout, `models`, `solvers`, `studies` and `cli` lie beside this folder; an installed copy supplies them.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from factorgraph.ansatz import RS, Ansatz, OneRSB, Sweeper

@@ -50,8 +50,7 @@ def draw_instance(
 
     `sampler` draws the signal. By default that is the prior's own, an exact one on a forest or a small
     graph, and otherwise `MonteCarlo`, with tempering for a glass, which raises if it can't equilibrate.
-    `inference` is the model that
-    the posterior assumes, if that is not the true one.
+    `inference` is the model that the posterior assumes, if that is not the true one.
     """
     seed, rng = seeded(seed)
     if isinstance(model, Model) and sampler is None and inference is None:

@@ -57,7 +57,7 @@ class MonteCarlo(Sampler):
     """
 
     tempering: bool | None = None
-    max_updates: float = attrs.field(default=2e11, validator=number(1))
+    max_updates: float = attrs.field(default=4e10, validator=number(1))
     sweeps: int | None = attrs.field(default=None, validator=number(1, whole=True))
     max_burn_in: int = attrs.field(default=2**16, validator=number(4 * RECORDS, whole=True))
     chains: int = attrs.field(default=2, validator=number(2, 256, whole=True))

@@ -27,6 +27,9 @@ RUNG = 1.1
 PILOT = 32
 """The lowest rung forgets its configuration within this many sweeps."""
 
+SWEEPS_PER_RUNG = 128
+"""No run is started whose budget is shorter than this."""
+
 UPDATES_PER_CALL = 50_000_000
 
 
@@ -144,29 +147,38 @@ class Tempering:
 
         The answer is None, or why that can't be reached.
         """
-        trips, rungs = np.zeros((2, 1), np.int64), WIDTH
-        if self._budget(rungs) >= 4 * PILOT:
-            self._start(self._fitted_ladder())
-            rungs = len(self.ladders[0].ladder)
-        marks = {0: np.zeros((2, rungs), np.int64)}
-        while (budget := self._budget(rungs)) >= 2 * rungs**2 / WIDTH and (
-            trips.sum(axis=1).min() + 3
-        ) * budget >= rungs * self.sweeps:
-            if self.sweeps >= budget:
-                break
-            self.advance(min(max(4 * rungs, self.sweeps // 5), budget - self.sweeps))
-            marks[self.sweeps] = np.array([ladder.trips for ladder in self.ladders])
-            half = min(sweeps for sweeps in marks if 2 * sweeps >= self.sweeps)
-            trips = marks[self.sweeps] - marks[half]
-            self.round_trips = int(trips.sum())
-            if trips.sum(axis=1).min() >= rungs and (marks[self.sweeps] > 0).mean() >= 0.9:
-                self.stride = ceil(4 * (self.sweeps - half) / trips.sum(axis=1).min())
+        rungs = WIDTH
+        if self._budget(rungs) >= SWEEPS_PER_RUNG * rungs:
+            rungs = len(ladder := self._fitted_ladder())
+            self.sweeps = 0
+            if self._budget(rungs) >= SWEEPS_PER_RUNG * rungs and self._makes_round_trips(ladder):
                 return None
+        progress = (
+            f"its {2 * rungs} replicas made {self.round_trips} round trips in the later half of "
+            f"{self.sweeps:,} sweeps, and each needs one"
+            if self.sweeps
+            else f"max_updates allows {self._budget(rungs):,} sweeps, too few for {rungs} temperatures"
+        )
         return (
-            f"parallel tempering can't equilibrate {self.graph.n:,} variables: its {2 * rungs} replicas made "
-            f"{self.round_trips} round trips in the later half of {self.sweeps:,} sweeps, and each needs one. "
+            f"parallel tempering can't equilibrate {self.graph.n:,} variables: {progress}. "
             "Use a smaller graph, or raise max_updates and max_burn_in"
         )
+
+    def _makes_round_trips(self, ladder: Array) -> bool:
+        """It gives up as soon as the trips are too slow to get there within the budget."""
+        self._start(ladder)
+        rungs, budget, fewest = len(ladder), self._budget(len(ladder)), 0
+        marks = {0: np.zeros((2, rungs), np.int64)}
+        while self.sweeps < budget and (fewest + 3) * budget >= rungs * self.sweeps:
+            self.advance(min(max(4 * rungs, self.sweeps // 5), budget - self.sweeps))
+            marks[self.sweeps] = np.array([each.trips for each in self.ladders])
+            half = min(sweeps for sweeps in marks if 2 * sweeps >= self.sweeps)
+            trips = (marks[self.sweeps] - marks[half]).sum(axis=1)
+            self.round_trips, fewest = int(trips.sum()), int(trips.min())
+            if fewest >= rungs and (marks[self.sweeps] > 0).mean() >= 0.9:
+                self.stride = ceil(4 * (self.sweeps - half) / fewest)
+                return True
+        return False
 
     def samples(self, stride: int) -> Iterator[list[Array]]:
         """For ever: the states on the last rung of both ladders, every `stride` sweeps, if they break no constraint."""

@@ -108,7 +108,8 @@ class Glasses:
         self.factorised = (
             prior is None and point is not None and self.problem.ensemble.is_homogeneous and not inner
         )
-        self.symmetric = point is not None and self.problem.symmetry.preserves(point.cavities)
+        symmetry = self.problem.symmetry
+        self.symmetric = point is not None and not symmetry.is_trivial and symmetry.preserves(point.cavities)
 
     @cached_property
     def is_unstable(self) -> bool:

@@ -130,14 +130,22 @@ def _any(builder: Any, condition: Any) -> Any:
 
 
 _define(any_lane, 1, _any, types.boolean)
-_define(
-    _exponent, 1, lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _BITS), _BITS(52)), _BITS(1023)), _VECTOR)
-)
-_define(
-    _power_of_two,
-    1,
-    lambda b, x: b.bitcast(b.shl(b.add(b.fptosi(x, _BITS), _BITS(1023)), _BITS(52)), _VECTOR),
-)
+# Added to 2^52, a whole number fills the lowest bits. Vector units before AVX-512 have no such conversion.
+_WHOLE = 2.0**52
+
+
+def _generate_exponent(builder: Any, value: Any) -> Any:
+    bits = builder.or_(builder.lshr(builder.bitcast(value, _BITS), _BITS(52)), _BITS(0x433 << 52))
+    return builder.fsub(builder.bitcast(bits, _VECTOR), _VECTOR(_WHOLE + 1023))
+
+
+def _generate_power(builder: Any, exponent: Any) -> Any:
+    bits = builder.bitcast(builder.fadd(exponent, _VECTOR(_WHOLE + 1023)), _BITS)
+    return builder.bitcast(builder.shl(bits, _BITS(52)), _VECTOR)
+
+
+_define(_exponent, 1, _generate_exponent)
+_define(_power_of_two, 1, _generate_power)
 
 _LN2_HIGH = float.fromhex("0x1.62e42fp-1")  # so short that its multiples are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH

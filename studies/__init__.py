@@ -1,0 +1,1 @@
+"""Studies: sweeps, checks of a model, plots, and the papers' figures."""

@@ -1,0 +1,1 @@
+"""The figures of the two papers, and of what they left open."""
