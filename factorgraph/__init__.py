@@ -6,10 +6,12 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from factorgraph.ansatz import RS, Ansatz, OneRSB, Sweeper
+from factorgraph.banks import Bank
 from factorgraph.cavity.marginal_law import MarginalLaw
-from factorgraph.channels import Observe, Reveal
-from factorgraph.domains import Finite, Mixed
-from factorgraph.ensembles import DegreeLaw, ErdosRenyi, FixedGraph, Graphs, RandomRegular, Sites
+from factorgraph.channels import Observe, Reveal, Spike
+from factorgraph.domains import Finite, Mixed, Sphere
+from factorgraph.edges import Edges
+from factorgraph.ensembles import Complete, DegreeLaw, ErdosRenyi, FixedGraph, Graphs, RandomRegular, Sites
 from factorgraph.errors import (
     ContradictionError,
     ConvergenceWarning,
@@ -22,26 +24,31 @@ from factorgraph.errors import (
     UnsupportedError,
 )
 from factorgraph.estimates import Estimate
-from factorgraph.factors import Factor, Product, Table
+from factorgraph.factors import Clause, Factor, Parity, Potts, Product, Table
 from factorgraph.graph import FactorGraph, FactorGroup
 from factorgraph.instance import Instance, PlantedInstance
-from factorgraph.laws import Choice, Law
+from factorgraph.laws import Choice, DenseNormal, Law, Normal, PerVariable
 from factorgraph.messages import Categorical, Message, Survey
 from factorgraph.model import Model, Term
 from factorgraph.planted import PlantedModel
 from factorgraph.results import Result, Stability
-from factorgraph.solver import Sampler, Solver
+from factorgraph.solver import Gauge, Sampler, Solver
 from factorgraph.starts import Informed, Noisy, Polarised
 from factorgraph.version import VERSION as __version__
 
 __all__ = [
     "RS",
     "Ansatz",
+    "Bank",
     "Categorical",
     "Choice",
+    "Clause",
+    "Complete",
     "ContradictionError",
     "ConvergenceWarning",
     "DegreeLaw",
+    "DenseNormal",
+    "Edges",
     "ErdosRenyi",
     "Estimate",
     "Factor",
@@ -50,6 +57,7 @@ __all__ = [
     "FactorGroup",
     "Finite",
     "FixedGraph",
+    "Gauge",
     "Graphs",
     "Informed",
     "InputError",
@@ -60,11 +68,15 @@ __all__ = [
     "Mixed",
     "Model",
     "Noisy",
+    "Normal",
     "Observe",
     "OneRSB",
+    "Parity",
+    "PerVariable",
     "PlantedInstance",
     "PlantedModel",
     "Polarised",
+    "Potts",
     "Product",
     "RandomRegular",
     "Result",
@@ -73,6 +85,8 @@ __all__ = [
     "Sites",
     "Solver",
     "SolverError",
+    "Sphere",
+    "Spike",
     "Stability",
     "StabilityWarning",
     "Survey",

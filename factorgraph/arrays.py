@@ -17,6 +17,12 @@ def read_only(array: Array) -> Array:
     return array
 
 
+def private(array: Array) -> Array:
+    """A read-only copy with at least one axis, unless the array is such a one already."""
+    frozen = array.ndim and array.flags.owndata and array.flags.c_contiguous and not array.flags.writeable
+    return array if frozen else read_only(np.array(array, ndmin=1, order="C"))
+
+
 def aligned(size: int) -> Array:
     """Zeros that start on a cache line."""
     space = np.zeros(size + 8)

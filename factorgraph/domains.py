@@ -5,12 +5,13 @@ Users give and get *values*, such as -1 and +1. Inside, a variable is in a *stat
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph.arrays import Array, integers, numbers, read_only
-from factorgraph.errors import InputError
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.limits import require_memory
 
 
@@ -101,6 +102,37 @@ class Mixed(Domain):
         states = integers(values, "values")
         _refuse_foreign((states < 0) | (states >= self.sizes[variables]), states, variables, "its states")
         return states
+
+
+class Sphere(Domain):
+    """Real variables whose squares add up to their number. The sphere has measure one."""
+
+    def __repr__(self) -> str:
+        return "Sphere()"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sphere)
+
+    def __hash__(self) -> int:
+        return hash(Sphere)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise UnsupportedError(
+            "real variables have no list of states: solve a graph with BeliefPropagation or AMP under "
+            "fg.GaussianDense(), and a model with StateEvolution"
+        )
+
+    def cardinalities(self, n: int) -> Array:
+        self._refuse()
+
+    def axes(self, scopes: Array) -> Sequence[Array]:
+        self._refuse()
+
+    def to_values(self, states: Array) -> Array:
+        self._refuse()
+
+    def to_states(self, values: ArrayLike, variables: Array) -> Array:
+        self._refuse()
 
 
 def _refuse_foreign(foreign: Array, values: Array, variables: Array, allowed: str) -> None:

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from factorgraph.arrays import Array, integers, log, numbers
+from factorgraph.complete import AllScopes, Scopes
 from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import check_number, number
 from factorgraph.generation import distinct_scopes, is_realisable, scopes_with_degrees
@@ -34,6 +35,10 @@ class Graphs(ABC):
         check_number("n", n, 1, whole=True)
         require_room(n)
         return as_scopes(self._draw(int(n), np.random.default_rng(seed)), self.arity)
+
+    def place(self, n: int, rng: np.random.Generator) -> Scopes:
+        """`draw`, except that a complete graph is not listed."""
+        return self.draw(n, rng)
 
 
 @attrs.frozen
@@ -133,6 +138,23 @@ class DegreeLaw(Graphs):
             f"no graph on {n} variables was found for {self}: the degrees must sum to a multiple of "
             f"{self.arity}, and be small enough for n"
         )
+
+
+@attrs.frozen
+class Complete(Graphs):
+    """A factor on every set of `arity` variables. Its scopes are implied, and take no memory."""
+
+    arity: int = attrs.field(default=2, validator=number(2, whole=True))
+
+    def degree_law(self) -> Array:
+        raise UnsupportedError(f"{self} has no finite degree: solve a dense model with StateEvolution")
+
+    def place(self, n: int, rng: np.random.Generator) -> Scopes:
+        check_number("n", n, self.arity, whole=True)
+        return AllScopes(int(n), self.arity)
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        return AllScopes(n, self.arity).listed
 
 
 class FixedGraph(Graphs):

@@ -12,7 +12,6 @@ from factorgraph.arrays import Array, numbers
 from factorgraph.banks import Bank, require_tables
 from factorgraph.errors import InputError
 from factorgraph.frozen import number
-from factorgraph.kernels.rules import PARITY
 
 
 class Factor(ABC):
@@ -20,7 +19,10 @@ class Factor(ABC):
 
     @abstractmethod
     def log_weight(self, *values: Array, **parameters: Array) -> Any:
-        """The log-weight, elementwise on arrays that broadcast together. -inf forbids a configuration."""
+        """The log-weight, elementwise on arrays that broadcast together. -inf forbids a configuration.
+
+        A parameter with one number per variable of the factor has those along its first axis.
+        """
 
     def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
         """The log-weights for each row of `parameters`, on variables that take the values in `axes`.
@@ -31,7 +33,10 @@ class Factor(ABC):
         shape = (rows, *map(len, axes))
         require_tables(rows, shape[1:])
         grid = [values[np.newaxis] for values in np.meshgrid(*axes, indexing="ij", sparse=True)]
-        columns = {name: column.reshape(rows, *[1] * len(axes)) for name, column in parameters.items()}
+        columns = {
+            name: column.T.reshape(*column.shape[1:], rows, *[1] * len(axes))
+            for name, column in parameters.items()
+        }
         with np.errstate(divide="ignore", invalid="ignore"):  # log 0 is welcome; the graph refuses NaN
             tables = numbers(self.log_weight(*grid, **columns), "a log-weight")
         if tables.dtype == bool:
@@ -89,10 +94,78 @@ class Product(Factor):
         return self.strength * prod(parameters.values()) * prod(values)
 
     def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
-        if len(axes) <= 2 or any(len(values) != 2 or values[0] != -values[1] for values in axes):
+        if not _are_signs(axes):
             return super().bank(axes, parameters)
-        even = np.atleast_1d(self.log_weight(*(values[0] for values in axes), **parameters)).astype(float)
-        return Bank(PARITY, (2,) * len(axes), np.stack([even, -even], axis=1))
+        even = self.log_weight(*(values[0] for values in axes), **parameters)
+        return Bank.parity(len(axes), even, -even)
+
+
+@attrs.frozen
+class Parity(Factor):
+    """The constraint s1 s2 ... sk = J on spins, where J is the product of the parameters, or 1.
+
+    Breaking it costs the log-weight `penalty`. A message costs O(k).
+    """
+
+    penalty: float = attrs.field(default=np.inf, validator=number())
+
+    def log_weight(self, *values: Array, **parameters: Array) -> Any:
+        return np.where(prod(parameters.values()) * prod(values) > 0, 0.0, -self.penalty)
+
+    def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
+        if not _are_signs(axes):
+            raise InputError("a Parity needs variables that take the values -1 and +1")
+        first = prod(values[0] for values in axes)
+        return Bank.parity(len(axes), *(self.log_weight(sign * first, **parameters) for sign in (1, -1)))
+
+
+@attrs.frozen
+class Clause(Factor):
+    """The constraint that some spin has the sign that the parameter `signs` (one per variable) gives it.
+
+    Breaking it costs the log-weight `penalty`. A message costs O(k).
+    """
+
+    penalty: float = attrs.field(default=np.inf, validator=number())
+
+    def log_weight(self, *values: Array, **parameters: Array) -> Any:
+        true = sum(value * sign > 0 for value, sign in zip(values, parameters["signs"], strict=True))
+        return np.where(true, 0.0, -self.penalty)
+
+    def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
+        signs = parameters.get("signs", np.empty(0))
+        if not axes:
+            return Bank.of_tables(np.full(1, -self.penalty))
+        if not _are_signs(axes) or signs.shape[1:] != (len(axes),) or not signs.all():
+            raise InputError(
+                "a Clause needs variables that take the values -1 and +1, and a sign for each, "
+                "as in signs=fg.PerVariable(fg.Choice([-1, 1]))"
+            )
+        return Bank.clause(signs * [values[0] for values in axes] > 0, -self.penalty, 0.0)
+
+
+@attrs.frozen
+class Potts(Factor):
+    """The log-weight strength · J if two variables are equal and 0 if not, where J is the product of the parameters.
+
+    A strength of -inf forbids equal values. A message costs O(q).
+    """
+
+    strength: float = attrs.field(default=1.0, validator=number())
+
+    def log_weight(self, *values: Array, **parameters: Array) -> Any:
+        return np.where(values[0] == values[1], self.strength * prod(parameters.values()), 0.0)
+
+    def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
+        if len(axes) != 2:
+            raise InputError(f"a Potts factor sits on two variables, not on {len(axes)}")
+        if not np.array_equal(*axes):
+            return super().bank(axes, parameters)
+        return Bank.potts(len(axes[0]), self.strength * prod(parameters.values()), 0.0)
+
+
+def _are_signs(axes: Sequence[Array]) -> bool:
+    return bool(axes) and all(len(values) == 2 and values[0] == -values[1] for values in axes)
 
 
 def as_factor(factor: Factor | Callable[..., Any]) -> Factor:

@@ -1,7 +1,7 @@
 """The immutable factor graph: variables with a domain, and factors in named groups."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -10,9 +10,11 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factorgraph.arrays import Array, Segments, integers, log, numbers, read_only
-from factorgraph.banks import Block, distinct_rows
-from factorgraph.domains import SPINS, Domain, Mixed
+from factorgraph.arrays import Array, Segments, integers, log, numbers, private
+from factorgraph.banks import Bank, Block, distinct_rows
+from factorgraph.complete import AllScopes, Scopes
+from factorgraph.couplings import Couplings
+from factorgraph.domains import SPINS, Domain, Mixed, Sphere
 from factorgraph.errors import ContradictionError, InputError
 from factorgraph.factors import Factor, Product, Table, as_factor, checked_bank
 from factorgraph.frozen import check_number
@@ -24,20 +26,30 @@ from factorgraph.scopes import as_scopes, read_edges, repeats_a_variable
 class FactorGroup:
     """Factors of one kind on `scopes` (M, k). Each parameter has one value for all, or one per factor."""
 
-    def __init__(self, factor: Factor | Callable[..., Any], scopes: ArrayLike, /, **parameters: ArrayLike):
-        self.factor, self.scopes = as_factor(factor), as_scopes(scopes)
-        self.parameters = {
-            name: read_only(np.array(numbers(values, name), ndmin=1)) for name, values in parameters.items()
-        }
+    def __init__(
+        self, factor: Factor | Callable[..., Any], scopes: ArrayLike | AllScopes, /, **parameters: ArrayLike
+    ) -> None:
+        self.factor = as_factor(factor)
+        self.where: Scopes = scopes if isinstance(scopes, AllScopes) else as_scopes(scopes)
+        self.parameters = {name: private(numbers(values, name)) for name, values in parameters.items()}
         for name, values in self.parameters.items():
             if len(values) not in (1, len(self)):
                 raise InputError(f"{name} has {len(values)} values for {len(self)} factors")
 
+    @property
+    def scopes(self) -> Array:
+        """(M, k). Those of a complete graph are listed only when asked for."""
+        return self.where.listed if isinstance(self.where, AllScopes) else self.where
+
+    @property
+    def arity(self) -> int:
+        return int(self.where.shape[1])
+
     def __len__(self) -> int:
-        return len(self.scopes)
+        return len(self.where)
 
     def __repr__(self) -> str:
-        return f"FactorGroup({len(self)} factors of arity {self.scopes.shape[1]}, {self.factor})"
+        return f"FactorGroup({len(self)} factors of arity {self.arity}, {self.factor})"
 
 
 def _copy(groups: Mapping[str, FactorGroup]) -> Mapping[str, FactorGroup]:
@@ -59,15 +71,68 @@ class FactorGraph:
     """The model that the graph was drawn from, if any."""
     numbering: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
     """For a graph made from a list of factors, each group's places in that list."""
-    blocks: Mapping[str, Block] = attrs.field(init=False)
-    """The log-weights of each group that has any factors."""
+    names: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    """What a file calls each variable."""
+
+    _listed: Mapping[str, Block] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         check_number("the number of variables", self.n, 1, whole=True)
-        require_room(self.n, sum(group.scopes.size for group in self.groups.values()))
-        self.domain.cardinalities(self.n)
-        blocks = {name: self._tabulate(name, group) for name, group in self.groups.items() if len(group)}
-        object.__setattr__(self, "blocks", blocks)
+        listed = {
+            name: group for name, group in self.groups.items() if not isinstance(group.where, AllScopes)
+        }
+        require_room(self.n, sum(group.scopes.size for group in listed.values()))
+        for name, group in self.groups.items():
+            self._check_scopes(name, group)
+        blocks = {}
+        if not isinstance(self.domain, Sphere):
+            self.domain.cardinalities(self.n)
+            blocks = {name: self._tabulate(name, group) for name, group in listed.items() if len(group)}
+        object.__setattr__(self, "_listed", blocks)
+
+    @cached_property
+    def blocks(self) -> Mapping[str, Block]:
+        """The log-weights of each group that has any factors."""
+        groups = self.groups.items()
+        return {
+            name: self._listed.get(name) or self._tabulate(name, group)
+            for name, group in groups
+            if len(group)
+        }
+
+    @cached_property
+    def banks(self) -> Mapping[str, Bank]:
+        """The distinct log-weights of each group. Of a complete graph's, only the first few."""
+        banks = {name: block.bank for name, block in self._listed.items()}
+        for name, group in self.groups.items():
+            if isinstance(group.where, AllScopes):
+                few = distinct_rows(
+                    {key: values[:8] for key, values in group.parameters.items()}, min(8, len(group))
+                )
+                axes = self.domain.axes(np.arange(group.arity)[np.newaxis])
+                banks[name] = checked_bank(name, group.factor, axes, few[0])
+        return banks
+
+    @cached_property
+    def mean_fields(self) -> list[str]:
+        """The groups that put one soft and weak factor on every set of k variables."""
+        return [
+            name
+            for name, group in self.groups.items()
+            if isinstance(group.where, AllScopes)
+            and all(len(values) == 1 for values in group.parameters.values())
+            and np.isfinite(self.banks[name].log_weights).all()
+            and self.banks[name].span < 1
+        ]
+
+    @property
+    def without_mean_fields(self) -> "FactorGraph":
+        return self._sparse_part if self.mean_fields else self
+
+    @cached_property
+    def _sparse_part(self) -> "FactorGraph":
+        groups = {name: group for name, group in self.groups.items() if name not in self.mean_fields}
+        return attrs.evolve(self, groups=groups)
 
     @classmethod
     def ising(
@@ -155,15 +220,22 @@ class FactorGraph:
 
     def to_states(self, configuration: ArrayLike) -> Array:
         """The states (n,) of a configuration of values."""
+        return self.domain.to_states(self._one_each(configuration), np.arange(self.n)).astype(np.int32)
+
+    def _one_each(self, configuration: ArrayLike) -> Array:
         values = numbers(configuration, "a configuration")
         if values.shape != (self.n,):
             raise InputError(
                 f"a configuration needs one value per variable, {self.n}, not shape {values.shape}"
             )
-        return self.domain.to_states(values, np.arange(self.n)).astype(np.int32)
+        return values
 
     def log_weight(self, configuration: ArrayLike) -> float:
         """ln Π_a ψ_a of a configuration of values."""
+        if isinstance(self.domain, Sphere):
+            values = self._one_each(configuration)
+            terms = (Couplings.of(name, group) for name, group in self.groups.items() if len(group))
+            return float(sum(term.log_weight(values) for term in terms))
         states = self.to_states(configuration)
         return float(sum(block.log_weight(states) for block in self.blocks.values()))
 
@@ -171,7 +243,7 @@ class FactorGraph:
     def site_log_weights(self) -> Array:
         """The sum of the one-variable factors, over all states. It raises on a contradiction in plain sight."""
         total = np.zeros(self.states.total)
-        for name, block in self.blocks.items():
+        for name, block in self._listed.items():
             if (forbidding := block.bank.largest == -np.inf).any():
                 factor = self.describe(name, int(forbidding[block.rows].argmax()))
                 raise ContradictionError(f"{factor} gives weight zero to every configuration")
@@ -196,19 +268,27 @@ class FactorGraph:
             return f"factor {self.numbering[name][index]} (on variables {scope})"
         return f"factor {index} of {name!r} (on variables {scope})"
 
-    def _tabulate(self, name: str, group: FactorGroup) -> Block:
-        """Check one group, and turn it into log-weights."""
-        if group.scopes.max(initial=0) >= self.n:
+    def _check_scopes(self, name: str, group: FactorGroup) -> None:
+        if isinstance(group.where, AllScopes):
+            if group.where.n != self.n:
+                raise InputError(
+                    f"{name!r} is complete on {group.where.n} variables, and the graph has {self.n}"
+                )
+        elif group.scopes.max(initial=0) >= self.n:
             factor = self.describe(name, int(group.scopes.max(axis=1).argmax()))
             raise InputError(f"{factor} lies outside the graph, whose variables are 0 to {self.n - 1}")
-        if (twice := repeats_a_variable(group.scopes)).any():
+        elif (twice := repeats_a_variable(group.scopes)).any():
             raise InputError(f"{self.describe(name, int(twice.argmax()))} holds a variable twice")
+
+    def _tabulate(self, name: str, group: FactorGroup) -> Block:
+        """Turn one group into log-weights."""
+        axes = self.domain.axes(group.scopes)
         parameters, rows = distinct_rows(group.parameters, len(group))
-        bank = checked_bank(name, group.factor, self.domain.axes(group.scopes), parameters)
+        bank = checked_bank(name, group.factor, axes, parameters)
         if (invalid := ~(bank.largest < np.inf)).any():
             factor = self.describe(name, int(invalid[rows].argmax()))
             raise InputError(f"{factor} has a weight that is NaN or infinite")
-        return Block(bank, group.scopes, rows)
+        return Block(bank.structured(), group.scopes, rows)
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker process is sent: the graph without its caches."""

@@ -64,9 +64,7 @@ class PlantedInstance(Instance, by_value=False):
 
     @cached_property
     def symmetry(self) -> Symmetry:
-        return Symmetry(
-            int(self.graph.cardinalities[0]), [block.bank for block in self.graph.blocks.values()]
-        )
+        return Symmetry(int(self.graph.cardinalities[0]), self.graph.banks.values())
 
     @cached_property
     def _hidden(self) -> Array:
@@ -98,3 +96,24 @@ class PlantedInstance(Instance, by_value=False):
 def above_chance(agreement: Any, q: int) -> Any:
     """The overlap that belongs to a probability of agreeing, among q states: 2·agreement - 1 for spins."""
     return (q * agreement - 1) / max(q - 1, 1)
+
+
+class SphericalInstance(PlantedInstance, by_value=False):
+    """A signal on the sphere. An estimate is a result or a vector, and `overlap` is its cosine with the signal."""
+
+    def overlap(self, estimate: Any) -> float:
+        return self.q_planted(estimate) / (self.q(estimate) ** 0.5 or 1.0)
+
+    def q_planted(self, estimate: Any) -> float:
+        overlap = float(self._means(estimate) @ self.signal) / self.graph.n
+        even = all(group.arity % 2 == 0 for group in self.graph.groups.values() if len(group))
+        return abs(overlap) if even else overlap
+
+    def q(self, estimate: Any) -> float:
+        return float((self._means(estimate) ** 2).mean())
+
+    def _means(self, estimate: Any) -> Array:
+        means = np.asarray(getattr(estimate, "magnetisations", estimate), float)
+        if means.shape != (self.graph.n,):
+            raise InputError(f"an estimate must be a result or {self.graph.n} numbers, not {estimate!r:.60}")
+        return means

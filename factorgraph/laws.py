@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph.arrays import Array, log, numbers, read_only
 from factorgraph.errors import InputError
+from factorgraph.frozen import number
 
 
 class Law(ABC):
@@ -31,6 +33,10 @@ class Law(ABC):
     def quantiles(self, levels: Array) -> Array | None:
         """The inverse of the distribution function, if it is known."""
         return None
+
+    def on(self, arity: int, degree: float) -> "Law":
+        """The law on a graph whose factors have this arity, and whose variables this mean degree."""
+        return self
 
 
 class Choice(Law):
@@ -139,6 +145,61 @@ class ScipyLaw(Law):
         return (
             f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"
         )
+
+
+@attrs.frozen
+class Normal(Law):
+    """The normal law."""
+
+    mean: float = attrs.field(default=0.0, validator=number(-1e300, 1e300))
+    variance: float = attrs.field(default=1.0, validator=number(0, 1e300))
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.normal(self.mean, self.variance**0.5, size)
+
+    def log_probability(self, values: Array) -> Array:
+        return np.asarray(
+            -((values - self.mean) ** 2 / self.variance + np.log(2 * np.pi * self.variance)) / 2
+        )
+
+    def quantiles(self, levels: Array) -> Array:
+        from scipy.special import ndtri
+
+        return np.asarray(self.mean + self.variance**0.5 * ndtri(levels))
+
+
+@attrs.frozen
+class DenseNormal(Normal):
+    """Normal couplings that weaken as the degree K grows: ⟨J⟩ K = mean, and var(J) K = variance · p / 2.
+
+    On a complete graph of arity p, K counts as N^(p-1) / (p-1)!, which gives var(J) = variance · p! / (2 N^(p-1)).
+    """
+
+    def on(self, arity: int, degree: float) -> Law:
+        return Normal(self.mean / (degree or 1), self.variance * arity / (2 * degree or 1))
+
+
+@attrs.frozen
+class PerVariable(Law):
+    """An independent draw from `law` for each variable of a factor, as for the signs of a clause."""
+
+    law: Law = attrs.field(converter=lambda law: as_law(law) or Choice([law]))
+    arity: int = attrs.field(default=1, repr=False)
+
+    def on(self, arity: int, degree: float) -> Law:
+        return PerVariable(self.law.on(arity, degree), arity)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self.law.sample(size * self.arity, rng).reshape(size, self.arity)
+
+    def log_probability(self, values: Array) -> Array:
+        return np.asarray(self.law.log_probability(values).sum(axis=-1))
+
+    def support(self) -> tuple[Array, Array] | None:
+        if (own := self.law.support()) is None or len(own[0]) ** self.arity > 2**12:
+            return None
+        places = np.indices([len(own[0])] * self.arity).reshape(self.arity, -1).T
+        return own[0][places], own[1][places].prod(axis=1)
 
 
 def as_law(value: Any) -> Law | None:

@@ -125,12 +125,21 @@ class Layout:
         relative = [bank.log_weights - np.maximum(bank.largest, lowest)[:, np.newaxis] for bank in banks]
         return Weights(np.exp(_joined(relative, float)), np.exp(self.relative_sites))
 
+    @property
+    def width(self) -> tuple[int, ...] | int:
+        """What kernels are specialised on: a tuple of q items if all variables have q states, and 0 otherwise.
+
+        Each q is compiled apart, which pays only for a large graph.
+        """
+        q = self.states.width or 0
+        return (0,) * q if 2 <= q <= 8 and len(self.wiring.variables) >= 5000 else 0
+
     @cached_property
     def _scratch_sizes(self) -> tuple[int, ...]:
         products = int(((self.degrees + 1) * self.states.sizes).max())
         entries = max((block.bank.log_weights.shape[1] for block in self.blocks), default=0)
         states = int(self.states.sizes.max())
-        return products, products, states, max(states, entries)
+        return products, products, states, states, states, max(states, entries)
 
     def scratch(self) -> Scratch:
         """Working space for one thread, padded so that no two threads write to one cache line."""

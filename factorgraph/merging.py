@@ -38,7 +38,7 @@ def merge(blocks: Mapping[str, Block]) -> list[Merged]:
             continue
         peers = by_arity[block.arity]
         for index, (other, parts) in enumerate(peers):
-            compatible = other.bank.rule == block.bank.rule or (_expands(other.bank) and _expands(block.bank))
+            compatible = other.bank.adds_to(block.bank) or (_expands(other.bank) and _expands(block.bank))
             if compatible and np.array_equal(other.scopes, block.scopes):
                 peers[index] = Merged(other.times(block), [*parts, Part(name)])
                 break
@@ -52,7 +52,7 @@ def merge(blocks: Mapping[str, Block]) -> list[Merged]:
 
 
 def _expands(bank: Bank) -> bool:
-    return bank.rule == TABLE or prod(bank.shape) <= LARGEST_EXPANSION
+    return bank.rule == TABLE or len(bank.shape) == 2 or prod(bank.shape) <= LARGEST_EXPANSION
 
 
 class _Twins(NamedTuple):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import attrs
 import numpy as np
 
-from factorgraph.arrays import Array
-from factorgraph.domains import SPINS, Finite
+from factorgraph.arrays import Array, read_only
+from factorgraph.complete import Scopes, nominal_degree, require_couplings
+from factorgraph.domains import SPINS, Finite, Sphere
 from factorgraph.ensembles import FixedGraph, Graphs
 from factorgraph.errors import InputError
 from factorgraph.factors import Factor, as_factor
@@ -46,10 +47,14 @@ class Term(Placed):
         self.disorder = {name: law for name, value in parameters.items() if (law := as_law(value))}
         self.constants = {name: value for name, value in parameters.items() if name not in self.disorder}
 
-    def draw_disorder(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
-        return {name: law.sample(count, rng) for name, law in self.disorder.items()}
+    def draw_disorder(self, scopes: Scopes, n: int, rng: np.random.Generator) -> dict[str, Array]:
+        require_couplings(len(scopes) * len(self.disorder))
+        laws = {
+            name: law.on(scopes.shape[1], nominal_degree(scopes, n)) for name, law in self.disorder.items()
+        }
+        return {name: read_only(law.sample(len(scopes), rng)) for name, law in laws.items()}
 
-    def group(self, scopes: Array, disorder: Mapping[str, Array]) -> FactorGroup:
+    def group(self, scopes: Scopes, disorder: Mapping[str, Array]) -> FactorGroup:
         """The term's factors on these scopes, with these values of its disorder."""
         return FactorGroup(self.factor, scopes, **self.constants, **disorder)
 
@@ -71,7 +76,7 @@ class Model(Declaration):
     """
 
     @property
-    def domain(self) -> Finite:
+    def domain(self) -> Finite | Sphere:
         return SPINS
 
     @property
@@ -93,8 +98,9 @@ class Model(Declaration):
         """One instance on n variables. A model on a fixed graph needs no n."""
         rng, terms = np.random.default_rng(seed), checked_terms(self)
         n = fixed_size(terms.values()) if n is None else n
+        check_number("n", n, 1, whole=True)
         scopes = draw_scopes(terms, n, rng)
-        disorder = {name: term.draw_disorder(len(scopes[name]), rng) for name, term in terms.items()}
+        disorder = {name: term.draw_disorder(scopes[name], n, rng) for name, term in terms.items()}
         groups = {name: term.group(scopes[name], disorder[name]) for name, term in terms.items()}
         return FactorGraph(n, self.domain, groups, inverse_temperature=self.inverse_temperature, model=self)
 
@@ -110,8 +116,10 @@ def checked_parts(parts: Any, kind: type[Part], source: str) -> dict[str, Part]:
 
 
 def checked_terms(model: Model) -> dict[str, Term]:
-    if not isinstance(model.domain, Finite):
-        raise InputError(f"a model's domain must be like fg.Finite(-1, 1), not {model.domain!r}")
+    if not isinstance(model.domain, Finite | Sphere):
+        raise InputError(
+            f"a model's domain must be like fg.Finite(-1, 1), or fg.Sphere(), not {model.domain!r}"
+        )
     return checked_parts(model.terms(), Term, f"{type(model).__name__}.terms()")
 
 
@@ -128,14 +136,14 @@ def resolve_places(parts: Mapping[str, Placed]) -> dict[str, Graphs]:
 
 
 def draw_scopes(
-    parts: Mapping[str, Placed], n: int, rng: np.random.Generator, known: Mapping[str, Array] | None = None
-) -> dict[str, Array]:
+    parts: Mapping[str, Placed], n: int, rng: np.random.Generator, known: Mapping[str, Scopes] | None = None
+) -> dict[str, Scopes]:
     """The scopes of each part, drawn once per graph unless some part on that graph has `known` ones."""
     places = resolve_places(parts)
     drawn = {id(places[name]): scopes for name, scopes in (known or {}).items()}
     for graphs in places.values():
         if id(graphs) not in drawn:
-            drawn[id(graphs)] = graphs.draw(n, rng)
+            drawn[id(graphs)] = graphs.place(n, rng)
     return {name: drawn[id(graphs)] for name, graphs in places.items()}
 
 

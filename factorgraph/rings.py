@@ -12,9 +12,6 @@ from factorgraph.messages import Categorical
 SMALLEST_LOG = np.log(1e-280)
 """No product may fall below this in the linear ring."""
 
-LONGEST_RULE = 500
-"""A structured factor's sums can double with each variable, so longer ones need logarithms."""
-
 
 def log_ring(layout: Layout, maximise: bool = False) -> Ring:
     negligible = -max(layout.span, layout.site_span) if layout.has_constraints else -np.inf
@@ -30,8 +27,7 @@ def fastest_ring(layout: Layout, messages: Categorical) -> Ring:
     arity = max([2] + [block.arity for block in layout.blocks if block.bank.rule == TABLE])
     floor = SMALLEST_LOG / arity
     smallest = messages.relative.min(initial=0.0, where=messages.relative > -np.inf)
-    too_long = any(block.arity > LONGEST_RULE for block in layout.blocks)
-    if too_long or min(smallest, -layout.span, -layout.site_span) < floor:
+    if min(smallest, -layout.span, -layout.site_span) < floor:
         return logarithmic
     return Linear(float(np.exp(logarithmic.negligible)), float(np.exp(floor)))
 
@@ -43,6 +39,11 @@ def weights_in(ring: Ring, layout: Layout) -> Weights:
 def to_ring(ring: Ring, log_weights: Array) -> Array:
     """A new array."""
     return np.asarray(np.exp(log_weights)) if isinstance(ring, Linear) else log_weights.copy()
+
+
+def messages_in(ring: Ring, messages: Categorical) -> Array:
+    """A new array, normalised as the kernels leave it."""
+    return (messages.flat_probabilities if isinstance(ring, Linear) else messages.relative).copy()
 
 
 def from_ring(ring: Ring, weights: Array) -> Array:

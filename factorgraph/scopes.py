@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Array, integers, read_only, row_wise
+from factorgraph.arrays import Array, integers, private, read_only, row_wise
 from factorgraph.errors import InputError
 from factorgraph.kernels.wiring import hash_scopes
 from factorgraph.limits import require_room
@@ -27,14 +27,7 @@ def as_scopes(scopes: Any, arity: int = 1) -> Array:
         if array.min() < 0:
             raise InputError(f"variables are numbered from 0, but a scope holds {array.min()}")
         require_room(int(array.max()) + 1, array.size)
-    if (
-        array.dtype == np.int32
-        and array.flags.owndata
-        and array.flags.c_contiguous
-        and not array.flags.writeable
-    ):
-        return array  # frozen already, so terms on one graph can share it
-    return read_only(array.astype(np.int32, order="C"))
+    return private(array) if array.dtype == np.int32 else read_only(array.astype(np.int32, order="C"))
 
 
 def read_edges(graph: Any) -> Edges:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from factorgraph.arrays import Array
-from factorgraph.errors import InputError
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import Frozen, check_number, number
 from factorgraph.graph import FactorGraph
 from factorgraph.limits import require_memory
@@ -58,3 +58,20 @@ class Sampler(Solver):
     @abstractmethod
     def draw_states(self, graph: FactorGraph, count: int) -> Array:
         """`count` configurations (count, n), as states."""
+
+
+class Gauge(Sampler):
+    """Stands for a uniform draw from a linear code by the codeword whose spins are all `value`.
+
+    That is exact for every overlap and free entropy if the channels treat the two values alike.
+    """
+
+    value: float = 1
+
+    def solve(self, graph: FactorGraph) -> Result:
+        raise UnsupportedError("a Gauge only samples: solve the graph with BeliefPropagation or Exact")
+
+    def draw_states(self, graph: FactorGraph, count: int) -> Array:
+        if graph.log_weight(word := np.full(graph.n, self.value)) == -np.inf:
+            raise InputError(f"the configuration in which every variable is {self.value} breaks a constraint")
+        return np.tile(graph.to_states(word), (count, 1))

@@ -54,6 +54,8 @@ class Gridding(Method):
     def solve(
         self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
     ) -> Solution:
+        if tower.problem.ensemble.shares is not None:
+            raise UnsupportedError("DensityEvolution has no mean field for non-edges: use PopulationDynamics")
         if tower.surveys:
             raise UnsupportedError(
                 "with disorder, 1RSB below x = 1 takes a population of surveys: use PopulationDynamics"

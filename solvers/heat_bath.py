@@ -50,7 +50,7 @@ def sweep_any(
                     entry = 0
                     for axis in range(len(scope)):
                         value = state if axis == port.axis else states[scope[axis]]
-                        entry = next_entry(port.rule, entry, ports[axis].states, value)
+                        entry = next_entry(port.rule, entries, axis, entry, ports[axis].states, value)
                     if entries[entry] > -inf:
                         fields[state] += entries[entry]
                     else:

@@ -8,9 +8,10 @@ import numpy as np
 from factorgraph.ansatz.rs_ensemble import symmetric_stability
 from factorgraph.arrays import Array, read_only
 from factorgraph.cavity.problem import Problem
+from factorgraph.domains import Sphere
 from factorgraph.errors import InputError, SolverError, TooWideError, UnsupportedError
 from factorgraph.graph import FactorGraph
-from factorgraph.instance import Instance, PlantedInstance
+from factorgraph.instance import Instance, PlantedInstance, SphericalInstance
 from factorgraph.kernels.random import new_key
 from factorgraph.model import Model, fixed_size
 from factorgraph.planted import Parts, PlantedModel
@@ -69,13 +70,19 @@ def draw_instance(
     signal = read_only(_draw_signal(prior, sampler or parts.prior.sampler(), rng))
     data = parts.observe(prior, signal, rng)
     graph = (inference or model).posterior(data)
-    return PlantedInstance(model=model, seed=seed, graph=graph, prior=prior, signal=signal, observations=data)
+    kind = SphericalInstance if isinstance(prior.domain, Sphere) else PlantedInstance
+    return kind(model=model, seed=seed, graph=graph, prior=prior, signal=signal, observations=data)
 
 
 def _draw_signal(prior: FactorGraph, sampler: Sampler | None, rng: np.random.Generator) -> Array:
     seed = new_key(rng)
     if sampler is not None:
         return (sampler.replace(seed=seed) if sampler.seed is None else sampler).sample(prior)
+    if isinstance(prior.domain, Sphere):
+        if any(map(len, prior.groups.values())):
+            raise UnsupportedError("a signal on the sphere can be drawn only from a prior without terms")
+        direction = rng.standard_normal(prior.n)
+        return np.asarray(direction / np.sqrt((direction**2).mean()))
     if prior.n <= SMALL:
         with suppress(TooWideError):
             return Exact(seed=seed, max_entries=2**22).sample(prior)

@@ -10,8 +10,8 @@ from factorgraph.kernels.jit import inline, kernel, window
 from factorgraph.kernels.lanes import as_lanes, look_up
 from factorgraph.kernels.local import Weights
 from factorgraph.kernels.random import random_bits, random_lanes, random_uniform
-from factorgraph.kernels.rules import next_entry
-from factorgraph.kernels.wiring import Wiring
+from factorgraph.kernels.rules import TABLE, next_entry
+from factorgraph.kernels.wiring import Wiring, scope_of, shape_of, slots_of, weights_of
 
 UNTOUCHED, MELTED, FROZEN = range(3)
 """The end of the ladder that a replica touched last. A round trip runs from melted to frozen and back."""
@@ -40,17 +40,15 @@ def _add_factors(wiring: Wiring, weights: Array, variable: int, states: Any, fie
     """fields[s] = Σ_a ln ψ_a(s, the other variables' states)."""
     for state in range(len(fields)):
         fields[state] = 0.0
-    for number in range(wiring.first_slot[variable], wiring.first_slot[variable + 1]):
-        slot = wiring.slots[np.uint64(number)]
-        port = wiring.ports[slot.port]
-        scope = window(wiring.variables, port.first_half_edge + slot.factor * port.arity, port.arity)
-        first = port.first_weight + slot.row * port.entries
+    for slot in slots_of(wiring, variable):
+        port, own = wiring.ports[slot.port], weights_of(wiring, slot, weights)
+        scope, shape = scope_of(wiring, slot), shape_of(wiring, slot)
         for state in range(len(fields)):
             entry = 0 * fields[0]
             for axis in range(port.arity):
                 value = states[np.uint32(scope[axis])] if axis != port.axis else state
-                entry = next_entry(port.rule, entry, wiring.shapes[slot.port - port.axis + axis], value)
-            fields[state] += look_up(weights, first, 1, entry, port.entries)
+                entry = next_entry(port.rule, own, axis, entry, shape[axis], value)
+            fields[state] += look_up(own, 0, 1, entry, port.entries if port.rule == TABLE else 2)
 
 
 @inline

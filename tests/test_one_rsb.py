@@ -51,7 +51,9 @@ def test_where_the_informative_branch_crosses_the_glassy_one_at_x_one(row):
 
 def test_the_complexity_curve_has_two_branches_and_slope_minus_x():
     curve = complexity_curve(PRIOR, [0.05, 0.1, 0.199, 0.2, 0.201, 1.0])
-    assert curve.complexity[[0, 1, 3, 5]] == pytest.approx([1.26877e-6, 2.53730e-6, -1.65281e-5, -0.02656929], 1e-5)
+    assert curve.complexity[[0, 1, 3, 5]] == pytest.approx(
+        [1.26877e-6, 2.53730e-6, -1.65281e-5, -0.02656929], 1e-5
+    )
     assert curve.physical.tolist() == [False, *[True] * 5]
     rise, run = (np.diff(values[[2, 4]])[0] for values in (curve.complexity, curve.internal_free_entropy))
     assert rise / run == pytest.approx(-0.2, rel=1e-3)
@@ -80,7 +82,8 @@ def test_the_posterior_above_a_glassy_prior(beta, q, overlap, free_entropy, at_o
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("near", "pol"))) for name in FIVE_STARTS]
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("near", "pol"))) for name in FIVE_STARTS],
 )
 def test_a_population_from_each_start_agrees_with_the_grid(name):
     sampled = SAMPLED.solve(PLANTED, fg.OneRSB(x=1), start=FIVE_STARTS[name])

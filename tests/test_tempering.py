@@ -54,14 +54,18 @@ def test_a_glassy_prior_is_tempered_and_refused_when_too_large():
     model = PlantedSpinGlass(kappa=-1.2, beta=0.5)
     instance = draw_instance(model, 400, seed=0)
     satisfied = instance.prior.log_weight(instance.signal) / (1.8 * 400)
-    assert satisfied == pytest.approx(0.7946, abs=0.06)  # a sample scatters by 0.015, and so small an N lies lower
+    assert satisfied == pytest.approx(
+        0.7946, abs=0.06
+    )  # a sample scatters by 0.015, and so small an N lies lower
     with pytest.raises(fg.SolverError, match="tempering can't equilibrate 400,000 variables"):
         draw_instance(model, 400_000, seed=0)
 
 
 def test_decimation_stays_available_for_a_glassy_prior():
     with pytest.warns(fg.ConvergenceWarning, match="biased"):
-        draw_instance(PlantedSpinGlass(kappa=-1.2, beta=0.5), 300, seed=0, sampler=DecimationSampler(max_updates=500))
+        draw_instance(
+            PlantedSpinGlass(kappa=-1.2, beta=0.5), 300, seed=0, sampler=DecimationSampler(max_updates=500)
+        )
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from factorgraph.banks import Bank, require_tables
 from factorgraph.errors import ContradictionError
 from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.local import Scratch, Weights, factor_message
-from factorgraph.kernels.rules import weigh_entries
+from factorgraph.kernels.rules import CLAUSE, TABLE, rule_message
 from factorgraph.kernels.semiring import Log, Ring, add
 from factorgraph.kernels.wiring import Wiring, message_of, slots_of, states_of
 from factorgraph.merging import Part
@@ -31,12 +31,12 @@ def bethe_terms(
     """
     for variable in range(len(terms)):
         site = states_of(wiring, variable, weights.sites)
-        belief, factors = scratch.running[: len(site)], 0.0
+        belief, incoming, factors = scratch.running[: len(site)], scratch.message[: len(site)], 0.0
         for state in range(len(site)):
             belief[state] = site[state]
         for slot in slots_of(wiring, variable):
-            factor_message(ring, wiring, weights.factors, slot, messages, scratch.work)
-            incoming, outgoing, log_z = scratch.work, message_of(wiring, slot, messages), ring.zero
+            factor_message(ring, 0, wiring, weights.factors, slot, messages, scratch.work, incoming)
+            outgoing, log_z = message_of(wiring, slot, messages), ring.zero
             for state in range(len(site)):
                 log_z = add(ring, log_z, incoming[state] + outgoing[state])
             for state in range(len(site)):
@@ -82,7 +82,8 @@ class BeliefResult(SweptResult, ThermodynamicResult, by_value=False):
         own, hosts = self.graph.blocks[term], list(self._hosts(term))
         if len(hosts) != 1 or hosts[0][0].axes or hosts[0][1].rule != own.bank.rule:
             return super()._mean_log_weight(term)
-        return expectation(_entry_laws(*hosts[0][1:]), own.bank.log_weights[own.rows])
+        laws = _entry_laws(*hosts[0][1:])
+        return expectation(laws, own.bank.log_weights[own.rows, : laws.shape[1]])
 
     def _hosts(self, term: str) -> Iterator[tuple[Part, Bank, Array, Array]]:
         """For each merged block with factors of the term: their bank, their rows, and their messages."""
@@ -95,10 +96,32 @@ class BeliefResult(SweptResult, ThermodynamicResult, by_value=False):
                     yield part, block.bank, block.rows[part.places], cavities[part.places]
 
 
+@kernel
+def _weigh_entries(
+    ring: Ring, rule: int, shape: Array, weights: Array, cavities: Array, work: Array, totals: Array
+) -> None:
+    """totals[a] = Σ_s ψ_a(s) Π_j ν_{j→a}(s_j), for factors with `weights` (M, entries)."""
+    for factor in range(len(cavities)):
+        rule_message(ring, rule, shape, 0, weights[factor], cavities[factor], work)
+        totals[factor] = ring.zero
+        for state in range(shape[0]):
+            totals[factor] = add(ring, totals[factor], work[state] + cavities[factor, state])
+
+
 def _entry_laws(bank: Bank, rows: Array, cavities: Array) -> Array:
     """The probability (M, entries) of each entry: b_a ∝ ψ_a Π_i ν_{i→a}."""
-    count, entries = len(rows), bank.log_weights.shape[1]
-    weights = np.empty((count, entries))
-    weigh_entries(bank.rule, np.array(bank.shape), np.array(cavities), np.empty(entries), weights)
-    weights += bank.log_weights[rows]
-    return np.asarray(Categorical(weights.ravel(), Segments(np.broadcast_to(entries, count))).probabilities)
+    count, weights = len(rows), bank.log_weights[rows]
+    if bank.rule == TABLE:
+        tables = weights.reshape(count, *bank.shape)
+        for axis, cavity in enumerate(np.split(cavities, np.cumsum(bank.shape)[:-1], axis=1)):
+            tables += np.expand_dims(cavity, [1 + other for other in range(len(bank.shape)) if other != axis])
+    else:
+        totals, work = np.empty((2, count)), np.empty(max(bank.shape))
+        for entry, total in enumerate(totals):
+            alone = np.where(np.arange(weights.shape[1]) == entry, 0.0, np.full_like(weights, -np.inf))
+            if bank.rule == CLAUSE:
+                alone[:, 2:] = np.where(weights[:, 2:] == weights[:, :1], alone[:, :1], alone[:, 1:2])
+            _weigh_entries(Log(), bank.rule, np.array(bank.shape), alone, np.array(cavities), work, total)
+        weights = weights[:, :2] + totals.T
+    laws = Categorical(weights.ravel(), Segments(np.broadcast_to(weights.shape[1], count)))
+    return np.asarray(laws.probabilities)

@@ -16,6 +16,7 @@ from factorgraph.kernels.local import (
     FINE,
     Scratch,
     Weights,
+    fetch_ahead,
     gather,
     gathered_belief,
     scatter,
@@ -24,16 +25,20 @@ from factorgraph.kernels.local import (
 from factorgraph.kernels.semiring import Linear, Ring
 from factorgraph.kernels.wiring import Wiring, states_of
 from factorgraph.messages import Categorical
-from factorgraph.rings import fastest_ring, from_ring, log_ring, to_ring, weights_in
+from factorgraph.rings import fastest_ring, from_ring, log_ring, messages_in, weights_in
 from factorgraph.threads import in_parallel, share_out
 
 GRAIN = 10_000
 """The number of messages that pays for waking a thread."""
 
+CACHED, AHEAD = 2**16, 4
+"""Messages of more numbers than the cache holds are fetched some variables ahead."""
+
 
 @kernel
 def sweep_variables(
     ring: Ring,
+    width: Any,
     wiring: Wiring,
     weights: Weights,
     variables: Array,
@@ -49,12 +54,14 @@ def sweep_variables(
     first one that met a contradiction, or -1.
     """
     change, skipped, contradiction = 0.0, False, -1
-    for variable in variables:
-        status = gather(ring, wiring, weights, variable, seen, scratch)
+    for place, variable in enumerate(variables):
+        if len(seen) > CACHED and place + AHEAD < len(variables):
+            fetch_ahead(wiring, weights.factors, variables[place + AHEAD], seen)
+        status = gather(ring, width, wiring, weights, variable, seen, scratch)
         if status == FINE:
-            belief = gathered_belief(wiring, variable, scratch)
+            belief = gathered_belief(width, wiring, variable, scratch)
             change = store(ring, belief, 0.0, states_of(wiring, variable, beliefs), change)
-            change = scatter(ring, wiring, variable, damping, messages, scratch, change)
+            change = scatter(ring, width, wiring, variable, damping, messages, scratch, change)
         elif status != CONTRADICTION:
             skipped = True
         elif contradiction < 0:
@@ -68,17 +75,19 @@ class CavitySweeper(Sweeper):
     A forest is swept from the leaves to the roots and back, which is exact.
     """
 
+    exact_on_forests = True
+
     def __init__(
         self, graph: FactorGraph, messages: Categorical | None, threads: int, maximise: bool
     ) -> None:
         self.graph, self.maximise = graph, maximise
         layout = graph.layout
-        self.exact = layout.is_forest
+        self.exact = self.exact_on_forests and layout.is_forest
         self._from_scratch = messages is None or self.exact
         if messages is None or self.exact:
             messages = Categorical(np.zeros(layout.messages.total), layout.messages)
         self.ring = log_ring(layout, maximise) if maximise or self.exact else fastest_ring(layout, messages)
-        self._messages = to_ring(self.ring, messages.relative)
+        self._messages = messages_in(self.ring, messages)
         self._beliefs = np.full(layout.states.total, self.ring.one)
         if self.exact:
             order = np.concatenate([layout.outward_order[::-1], layout.outward_order])
@@ -89,25 +98,33 @@ class CavitySweeper(Sweeper):
                 Segments(np.bincount(layout.colours)).starts,
                 Segments(layout.degrees[order]).starts,
             )
-            rounds = share_out(stages, cost, threads, GRAIN)
+            rounds = self._share_out(stages, cost, threads)
         scratch = [layout.scratch() for _ in range(max(map(len, rounds)))]
         self._rounds = [
             [(order[first:last], scratch[thread]) for thread, (first, last) in enumerate(ranges)]
             for ranges in rounds
         ]
 
+    def _share_out(self, stages: Array, cost: Array, threads: int) -> list[list[tuple[int, int]]]:
+        return share_out(stages, cost, threads, GRAIN)
+
+    def _weights(self, jobs: list[tuple[Array, Scratch]]) -> Weights:
+        """For the round that is about to run."""
+        return weights_in(self.ring, self.graph.layout)
+
     def sweep(self, damping: float = 0.0, synchronous: bool = False) -> float:
-        layout = self.graph.layout
-        fixed = self.ring, layout.wiring, weights_in(self.ring, layout)
+        layout, outcomes = self.graph.layout, []
         before = self._messages.copy() if synchronous else self._messages
-        moving = before, self._messages, self._beliefs
+        moving = 0.0 if self.exact else damping, before, self._messages, self._beliefs
+        for jobs in self._rounds:
 
-        def work(job: tuple[Array, Scratch]) -> tuple[float, bool, int]:
-            return sweep_variables(*fixed, job[0], 0.0 if self.exact else damping, *moving, job[1])
+            def work(job: tuple[Array, Scratch], weights: Weights = self._weights(jobs)) -> Any:  # noqa: B008
+                return sweep_variables(
+                    self.ring, layout.width, layout.wiring, weights, job[0], *moving, job[1]
+                )
 
-        changes, skipped, stuck = zip(
-            *(each for jobs in self._rounds for each in in_parallel(work, jobs)), strict=True
-        )
+            outcomes += in_parallel(work, jobs)
+        changes, skipped, stuck = zip(*outcomes, strict=True)
         if max(stuck) >= 0:
             raise ContradictionError(
                 f"the constraints and evidence leave no value for variable {next(i for i in stuck if i >= 0)}"

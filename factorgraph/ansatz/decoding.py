@@ -1,15 +1,14 @@
 """Fixes variables one at a time from their beliefs: to sample (appendix A.2), or to decode a maximum."""
 
 from functools import cached_property
-from math import exp
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph.ansatz.base import SweptResult
 from factorgraph.arrays import Array, Ragged
 from factorgraph.errors import SolverError
-from factorgraph.kernels.jit import inline, kernel
+from factorgraph.kernels.jit import inline, kernel, registers
 from factorgraph.kernels.local import (
     CONTRADICTION,
     FINE,
@@ -22,14 +21,17 @@ from factorgraph.kernels.local import (
     store,
 )
 from factorgraph.kernels.random import pick, random_uniform
-from factorgraph.kernels.semiring import LOG, MAX, Ring, kind
+from factorgraph.kernels.semiring import MAX, Ring, kind, plain
 from factorgraph.kernels.wiring import Wiring, message_of, scope_of, slots_of
 from factorgraph.layout import Layout
 from factorgraph.messages import Categorical
-from factorgraph.rings import log_ring, to_ring, weights_in
+from factorgraph.rings import log_ring, messages_in, weights_in
 
 FREE, QUEUED = -1, -2
 FIXED, HEAD, TAIL, ALLOWANCE, UPDATES, STALLS = range(6)
+ROUNDS = 200
+"""A search ranks the free variables this often."""
+
 UPDATES_PER_CALL = 500_000
 """The kernel returns to Python this often, so that Ctrl-C is heard."""
 
@@ -41,52 +43,56 @@ class Decimation(NamedTuple):
     messages: Array
     states: Array  # (n,) a fixed variable's state, or FREE, or QUEUED
     queue: Array  # (n,) a ring buffer of the variables whose incoming messages have changed
+    certainty: Array  # (n,) the weight of the likeliest state, when each variable was last updated
     counters: Array  # FIXED, HEAD, TAIL, ALLOWANCE, UPDATES, STALLS
 
 
 @inline
-def _choose(ring: Ring, belief: Array, uniform: float) -> int:
-    best = 0
+def _choose(ring: Ring, belief: Array, greedy: bool, uniform: float) -> int:
+    """A draw from the belief, or if `greedy` from its likeliest states."""
+    best, largest = 0, belief[0]
     for state in range(len(belief)):
-        best = state if belief[state] > belief[best] else best
-    if kind(ring) == LOG:
-        for state in range(len(belief)):
-            belief[state] = exp(belief[state])
+        best, largest = (state, belief[state]) if belief[state] > largest else (best, largest)
+    for state in range(len(belief)):
+        belief[state] = belief[state] == largest if greedy else plain(ring, belief[state])
     return best if kind(ring) == MAX else pick(belief, uniform)
 
 
 @kernel
 def decimate(
     ring: Ring,
+    width: Any,
     wiring: Wiring,
     weights: Weights,
     run: Decimation,
     key: int,
     tolerance: float,
     most_updates: int,
+    until: int,
     scratch: Scratch,
 ) -> int:
     """Update queued variables while there are any, at most `most_updates` in a row, and else fix the next.
 
-    A message that moves by more than `tolerance` queues the free variables of its factor.
+    A message that moves by more than `tolerance` queues the free variables of its factor. It stops before it
+    fixes more than `until` variables. With a negative `key` each takes its likeliest state.
     """
     counters, n = run.counters, len(run.order)
     for _ in range(UPDATES_PER_CALL):
-        if counters[FIXED] == n:
-            break
         waiting = counters[HEAD] < counters[TAIL]
         fixing = not waiting or counters[ALLOWANCE] == 0
+        if counters[FIXED] == n or (fixing and counters[FIXED] == until):
+            break
         variable = run.order[counters[FIXED]] if fixing else run.queue[counters[HEAD] % n]
         if not fixing:
             counters[HEAD] += 1
             if run.states[variable] != QUEUED:  # fixed while it waited
                 continue
-        status = gather(ring, wiring, weights, variable, run.messages, scratch)
+        status = gather(ring, width, wiring, weights, variable, run.messages, scratch)
         if status != FINE:
             return status
-        belief, slots = gathered_belief(wiring, variable, scratch), slots_of(wiring, variable)
+        belief, slots = gathered_belief(width, wiring, variable, scratch), slots_of(wiring, variable)
         if fixing:
-            run.states[variable] = _choose(ring, belief, random_uniform(key, counters[FIXED]))
+            run.states[variable] = _choose(ring, belief, key < 0, random_uniform(key, counters[FIXED]))
             for state in range(len(belief)):
                 belief[state] = ring.one if state == run.states[variable] else ring.zero
             counters[FIXED] += 1
@@ -96,10 +102,18 @@ def decimate(
             run.states[variable] = FREE
             counters[UPDATES] += 1
             counters[ALLOWANCE] -= 1
+        later, new = (
+            registers(width, scratch.running, len(belief)),
+            registers(width, scratch.message, len(belief)),
+        )
+        largest, total = 0.0, 0.0
+        for state in range(len(belief)):
+            later[state], new[state] = ring.one, belief[state]
+            largest, total = max(largest, plain(ring, new[state])), total + plain(ring, new[state])
+        run.certainty[variable] = largest / total
         for number in range(len(slots) - 1, -1, -1):
-            new = belief if fixing else scratch.work[: len(belief)]
             if not fixing:
-                cavity_message(ring, number, number == len(slots) - 1, scratch, new)
+                cavity_message(ring, number, scratch, later, new)
             if store(ring, new, 0.0, message_of(wiring, slots[number], run.messages), tolerance) > tolerance:
                 for other in scope_of(wiring, slots[number]):
                     if other != variable and run.states[other] == FREE:
@@ -116,24 +130,28 @@ def fix_all(
     key: int = 0,
     tolerance: float = np.inf,
     most_updates: int = 0,
+    certainty: Array | None = None,
 ) -> Decimation | None:
     """Decimate from a fixed point, or return None at a dead end.
 
     By default nothing is re-converged. On a forest, in `layout.outward_order`, that is exact (eq. 25).
+    Given the variables' `certainty`, the surest go first, each to its likeliest state, and `order` breaks ties.
     """
-    states, queue, counters = (
-        np.full(layout.n, FREE, np.int32),
-        np.empty(layout.n, np.int32),
-        np.zeros(6, np.int64),
-    )
-    run = Decimation(order, to_ring(ring, messages.relative), states, queue, counters)
-    weights, scratch = weights_in(ring, layout), layout.scratch()
-    while counters[FIXED] < layout.n:
-        status = decimate(ring, layout.wiring, weights, run, key, tolerance, most_updates, scratch)
+    n, greedy, counters = layout.n, certainty is not None, np.zeros(6, np.int64)
+    states, queue = np.full(n, FREE, np.int32), np.empty(n, np.int32)
+    sureness = np.zeros(n) if certainty is None else certainty.copy()
+    run = Decimation(order.copy(), messages_in(ring, messages), states, queue, sureness, counters)
+    fixed, scratch = (ring, layout.width, layout.wiring, weights_in(ring, layout), run), layout.scratch()
+    while (done := int(counters[FIXED])) < n:
+        if greedy:
+            rest = run.order[done:]
+            rest[:] = rest[np.argsort(-sureness[rest].round(6), kind="stable")]
+        until = min(n, done + 1 + n // ROUNDS) if greedy else n
+        status = decimate(*fixed, ~key if greedy else key, tolerance, most_updates, until, scratch)
         if status == CONTRADICTION:
             return None
         if status == OUT_OF_RANGE:
-            return fix_all(log_ring(layout), layout, messages, order, key, tolerance, most_updates)
+            return fix_all(log_ring(layout), layout, messages, order, key, tolerance, most_updates, certainty)
     return run
 
 

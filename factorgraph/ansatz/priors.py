@@ -25,6 +25,8 @@ def solve_prior(problem: Problem, method: Method, given: Any) -> Prior:
     """`given` is None, an ansatz, or an earlier result: of the prior, or of a planted model with that prior."""
     ansatz, start = _read(given)
     average = solve_root(problem, method, start, final=False)
+    if problem.ensemble.shares is not None:  # its factors on observed edges are no part of the prior
+        return Prior(average, RS())
     glasses = Glasses(method, average, None, final=False)
     if isinstance(ansatz, RS) or (ansatz is None and not (glasses.is_unstable or _may_condense(glasses))):
         return Prior(average, RS(), ("its prior is unstable towards a spin glass",) * glasses.is_unstable)

@@ -7,6 +7,7 @@ import numpy as np
 from factorgraph.ansatz.base import Ansatz, Sweeper
 from factorgraph.ansatz.bethe import BeliefResult
 from factorgraph.ansatz.cavities import CavitySweeper
+from factorgraph.ansatz.mean_field import MeanFieldSweeper
 from factorgraph.ansatz.ratios import RatioSweeper
 from factorgraph.ansatz.rs_ensemble import solve_posterior, solve_root, stability_of
 from factorgraph.cavity.method import Method, Solution
@@ -33,10 +34,11 @@ class RS(Ansatz):
         threads: int = 1,
     ) -> Sweeper:
         """`start` is "uniform", "random", `Informed`, an earlier result, or its messages."""
-        layout = graph.layout
-        messages = (
-            None if isinstance(start, str) and start == "uniform" else starting_messages(graph, start, rng)
-        )
+        sparse = graph if maximise else graph.without_mean_fields
+        layout, uniform = sparse.layout, isinstance(start, str) and start == "uniform"
+        messages = None if uniform else starting_messages(sparse, start, rng)
+        if sparse is not graph:
+            return MeanFieldSweeper(graph, messages, threads)
         if not maximise and not layout.is_forest and suits_pairs(layout):
             return RatioSweeper(graph, messages, threads)
         return CavitySweeper(graph, messages, threads, maximise)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.arrays import log
 from factorgraph.cavity.method import Method, Solution, Tower
 from factorgraph.cavity.points import Point, find_point, point_stability
 from factorgraph.cavity.problem import Problem
@@ -33,7 +34,9 @@ def stability_of(solution: Solution) -> Stability | None:
 def _point_from(problem: Problem, start: Mixture | Solution) -> Point | None:
     """The point that a start flows to, if its messages are all the same."""
     ensemble, cavities = problem.ensemble, np.zeros((len(problem.ensemble.families), problem.ensemble.q))
-    if isinstance(start, Solution):
+    if ensemble.shares is not None:
+        cavities += log(ensemble.shares)
+    elif isinstance(start, Solution):
         if (point := start.tower.points[0]) is None:
             return None
         names = [family.name for family in start.tower.problem.ensemble.families]
@@ -60,7 +63,7 @@ def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bo
         )
     tower = Tower(problem, (point := _point_from(problem, first),))
     solution = method.solve(tower, {"uniform": 1.0} if point else first, final=final)
-    if not (start is None or (point and isinstance(first, Solution))):
+    if problem.ensemble.shares is not None or not (start is None or (point and isinstance(first, Solution))):
         return solution
     ensemble, unstable = problem.ensemble, (stability_of(solution) or Stability({})).unstable
     if point and "ferromagnetic" in unstable:

@@ -119,6 +119,8 @@ class Ensemble:
     values: Array
     families: tuple[Family, ...]
     exact: bool
+    shares: Array | None = None
+    """If edges are observed: the mean marginal, at which the non-edges hold the posterior."""
 
     @property
     def q(self) -> int:

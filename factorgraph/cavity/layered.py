@@ -95,6 +95,19 @@ class LayeredPopulation(Population):
 
     def renew(self, share: float) -> None:
         self.members.renew(share)
+        if (shares := self.members.ensemble.shares) is not None and self.tower.observed:
+            self._hold_mean(shares)
+
+    def _hold_mean(self, shares: Array) -> None:
+        """What non-edges do: tilt the edges' messages, so that the mean marginal which each implies is `shares`."""
+        members = self.members
+        for family, own in zip(members.ensemble.families, members.array, strict=True):
+            if family.arity > 1 and family.channel is None:
+                messages = own[members.rows(1)].reshape(self.q, self.q, -1)
+                plain = self.plain(messages)
+                means = shares @ (plain @ (1 / (shares @ plain))[..., np.newaxis])[..., 0] / self.size
+                tilt = to_ring(members.ring, -np.log(means))[:, np.newaxis]
+                (np.multiply if isinstance(members.ring, Linear) else np.add)(messages, tilt, out=messages)
 
     def centre(self) -> Array:
         return np.asarray(self.plain(self.members.array).mean(axis=2).ravel() / self.q)

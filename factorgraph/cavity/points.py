@@ -125,5 +125,5 @@ def point_stability(ensemble: Ensemble, points: Sequence[Point]) -> Stability:
 
     blind = np.full((signals, signals), 1 / signals)
     modes = {"kesten_stigum": float(growth(1, np.eye(q) - blind).real.max())} if planted else {}
-    modes |= coherent_modes(growth(1, blind))
+    modes |= coherent_modes(growth(1, blind)) if ensemble.shares is None else {}
     return Stability(modes | {"spin_glass": float(np.abs(growth(2, np.eye(signals))).max())})

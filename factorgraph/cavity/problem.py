@@ -12,11 +12,14 @@ from factorgraph.arrays import Array, numbers
 from factorgraph.banks import Bank
 from factorgraph.cavity.disorder import MOST_ROWS, Discretisation, Quadrature, Sample
 from factorgraph.cavity.families import Channel, Ensemble, Family
+from factorgraph.cavity.quiet import group_shares, quiet_family
 from factorgraph.channels import Likelihood, left_out
-from factorgraph.ensembles import Graphs
+from factorgraph.domains import Sphere
+from factorgraph.edges import Edges
+from factorgraph.ensembles import Complete, Graphs
 from factorgraph.errors import ContradictionError, InputError, UnsupportedError
 from factorgraph.factors import checked_bank
-from factorgraph.kernels.rules import TABLE
+from factorgraph.kernels.rules import CLAUSE, TABLE
 from factorgraph.model import Model, Term, checked_terms, resolve_places
 from factorgraph.planted import Parts, PlantedModel
 from factorgraph.symmetry import Symmetry
@@ -45,7 +48,7 @@ class Problem:
                 assumed.terms,
             )
             self.channels, self.assumed_channels = (
-                {name: observe.likelihood for name, observe in parts.observed.items()}
+                {name: observe.channel for name, observe in parts.observed.items()}
                 for parts in (true, assumed)
             )
             foreign = (assumed.terms.keys() - true.terms.keys()) | (
@@ -69,6 +72,20 @@ class Problem:
     def is_matched(self) -> bool:
         return self.inference is None or self.inference == self.model
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether the model needs the Gaussian ansatz: it has real variables, or a term on a complete graph."""
+        weak = (name for name, place in self.places.items() if isinstance(place, Complete))
+        return isinstance(self.base.domain, Sphere) or any(name not in self._edges for name in weak)
+
+    @property
+    def _edges(self) -> dict[str, Edges]:
+        return {name: channel for name, channel in self.channels.items() if isinstance(channel, Edges)}
+
+    @property
+    def _values(self) -> Array:
+        return self.base.domain.axes(np.zeros((1, 1)))[0]
+
     @cached_property
     def ensemble(self) -> Ensemble:
         """With continuous disorder on a quadrature, or where there is none on a fixed sample."""
@@ -85,22 +102,29 @@ class Problem:
         return Symmetry(self.ensemble.q, banks)
 
     def tabulate(self, discretisation: Discretisation) -> Ensemble:
-        families, exact = [], True
-        for graphs in {id(graphs): graphs for graphs in self.places.values()}.values():
+        families, exact, values = [], True, self._values
+        sparse = {id(graphs): graphs for name, graphs in self.places.items() if name not in self._edges}
+        for graphs in sparse.values():
             if graphs.degree_law()[0] < 1:
                 family, is_exact = self._family(graphs, discretisation)
                 if family.channel or family.truth.log_weights.any() or family.assumed.log_weights.any():
                     families.append(family)
                     exact &= is_exact
-        return Ensemble(
-            self.base.domain.values, tuple(sorted(families, key=lambda family: family.arity)), exact
-        )
+        rates = {
+            name: edges.rates(self.base.domain, self.places[name].arity)
+            for name, edges in self._edges.items()
+        }
+        if rates and not self.is_matched:
+            raise UnsupportedError("observed edges are solved on the ensemble only under matched inference")
+        shares = group_shares(families, len(values)) if rates else None
+        families += [quiet_family(name, each, shares) for name, each in rates.items() if each.any()]
+        return Ensemble(values, tuple(sorted(families, key=lambda family: family.arity)), exact, shares)
 
     def _family(self, graphs: Graphs, discretisation: Discretisation) -> tuple[Family, bool]:
         names = [name for name, place in self.places.items() if place is graphs]
-        axes = [self.base.domain.values] * graphs.arity
+        axes, degrees = [self._values] * graphs.arity, graphs.degree_law()
         laws = {
-            (name, key): law
+            (name, key): law.on(graphs.arity, float(degrees @ np.arange(len(degrees))))
             for name in names
             if name in self.terms
             for key, law in self.terms[name].disorder.items()
@@ -120,7 +144,11 @@ class Problem:
             channel, exact_channel = self._channel(seen, axes, discretisation)
             exact &= exact_channel
         banks = [*true.values(), *assumed.values()]
-        if channel or len({bank.rule for bank in banks}) > 1:
+        if (
+            channel
+            or (len(true) > 1 and not all(bank.adds_to(banks[0]) for bank in banks))
+            or (len({bank.rule for bank in banks}) > 1)
+        ):
             true, assumed = (
                 {name: bank.tabulated() for name, bank in each.items()} for each in (true, assumed)
             )
@@ -129,15 +157,14 @@ class Problem:
         if (truth.largest == -np.inf).any():
             raise ContradictionError(f"some factors of {names[0]!r} give weight zero to every configuration")
         terms = {name: bank.log_weights for name, bank in assumed.items()}
-        family = Family(
-            names[0], graphs.degree_law(), chances, truth, _total(like, assumed), terms, channel=channel
-        )
+        family = Family(names[0], degrees, chances, truth, _total(like, assumed), terms, channel=channel)
         return _in_every_orientation(family), exact
 
     def _channel(
         self, names: list[str], axes: Sequence[Array], discretisation: Discretisation
     ) -> tuple[Channel, bool]:
-        laws = list(zip(*(self.channels[name].laws(axes) for name in names), strict=True))
+        true, assumed = (_likelihoods(each, names) for each in (self.channels, self.assumed_channels))
+        laws = list(zip(*(true[name].laws(axes) for name in names), strict=True))
         budget = min(MOST_ROWS, max(64, 2**20 // len(laws) ** 2))
         rows, exact = zip(*(discretisation.rows(each, budget) for each in laws), strict=True)
         if shared := all(exact):
@@ -155,7 +182,6 @@ class Problem:
                 [np.resize(np.transpose(values), (count, len(names))) for values, _ in rows]
             )
             chances = np.array([np.pad(p, (0, count - len(p))) for _, p in rows])
-        assumed: dict[str, Likelihood] = {name: self.assumed_channels[name] for name in names}
         banks = {
             name: checked_bank(name, assumed[name], axes, {"y": y})
             for name, y in zip(names, seen.T, strict=True)
@@ -163,6 +189,12 @@ class Problem:
         constant = sum(left_out(likelihood.laws(axes)) for likelihood in assumed.values())
         terms = {name: bank.log_weights for name, bank in banks.items()}
         return Channel(chances, shared, _total(banks[names[0]], banks), terms, constant), shared
+
+
+def _likelihoods(channels: Mapping[str, Any], names: list[str]) -> dict[str, Likelihood]:
+    if foreign := [name for name in names if not isinstance(channels[name], Likelihood)]:
+        raise UnsupportedError(f"{foreign[0]!r} is a dense observation: solve the model with StateEvolution")
+    return {name: channels[name] for name in names}
 
 
 def _term_bank(
@@ -183,7 +215,7 @@ def _term_bank(
     )
     if not (bank.largest < np.inf).all():
         raise InputError(f"{name!r} has a weight that is NaN or infinite")
-    return bank.take(np.arange(rows) % len(bank.log_weights))
+    return bank.structured().take(np.arange(rows) % len(bank.log_weights))
 
 
 def _total(like: Bank, banks: Mapping[str, Bank]) -> Bank:
@@ -194,14 +226,23 @@ def _total(like: Bank, banks: Mapping[str, Bank]) -> Bank:
 def _in_every_orientation(family: Family) -> Family:
     """A variable is equally likely to be on any axis of its factor. Unless that changes nothing, list each turn."""
     shape, channel, k = family.truth.shape, family.channel, family.arity
-    if family.truth.rule != TABLE or k == 1:
+    if family.truth.rule not in (TABLE, CLAUSE) or k == 1:
         return family
-    entries = np.arange(prod(shape)).reshape(shape)
-    turns = [np.moveaxis(entries, axis, 0).ravel() for axis in range(k)]
+    if family.truth.rule == CLAUSE:
+        turns = [np.append([0, 1], 2 + np.roll(np.arange(k), -axis)) for axis in range(k)]
+    else:
+        turns = [np.moveaxis(np.arange(prod(shape)).reshape(shape), axis, 0).ravel() for axis in range(k)]
     tables = [family.truth.log_weights, *family.terms.values()]
-    if channel:
-        tables += [*channel.terms.values(), channel.chances.T]
-    if all(np.array_equal(table, table[:, turn]) for table in tables for turn in turns[1:]):
+
+    def law(turn: Array) -> Array:
+        rows = np.column_stack([family.chances.round(14), *(table[:, turn] for table in tables)])
+        return rows if channel else rows[np.lexsort(rows.T)]
+
+    seen = [*channel.terms.values(), channel.chances.T] if channel else []
+    if all(
+        np.array_equal(law(turn), law(turns[0])) and all(np.array_equal(each, each[:, turn]) for each in seen)
+        for turn in turns[1:]
+    ):
         return family
 
     def turned(table: Array) -> Array:

@@ -45,8 +45,9 @@ def population_stability(population: LayeredPopulation, share: float) -> Stabili
     """The spin-glass mode, and the stronger of the two modes that move all messages alike."""
     growth, errors = {}, {}
     if len(population.members.array):
-        name, growth_of_mean, errors[name] = _coherent(_Twins(population))
-        growth[name] = growth_of_mean
+        if population.members.ensemble.shares is None:
+            name, growth_of_mean, errors[name] = _coherent(_Twins(population))
+            growth[name] = growth_of_mean
         growth["spin_glass"], errors["spin_glass"] = _spin_glass(_Twins(population), share)
     return Stability(growth, errors)
 

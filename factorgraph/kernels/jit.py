@@ -51,6 +51,12 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def summing(function: Function) -> Function:
+    """Like `inline`, for a loop whose sums may be taken in another order, as vector code needs."""
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function))
+
+
 def view(function: Function) -> Function:
     """Like `inline`, for a short function that returns part of an array, which numba allows no call to do here."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
@@ -71,6 +77,35 @@ def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
 
 window = intrinsic(_window)
 """`window(array, start, length)` is a slice of a flat, contiguous array, without a slice's costly tests of range."""
+
+
+def _width_or(_: Any, width: Any, states: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return arguments[1].type(len(width)) if isinstance(width, numba.types.UniTuple) else arguments[1]
+
+    return numba.int64(width, numba.int64), generate
+
+
+width_or = intrinsic(_width_or)
+"""`width_or(width, states)` is a constant, the length of `width`, if that is a tuple, and else `states`."""
+
+
+def _registers(_: Any, width: Any, scratch: Any, states: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(scratch)(context, builder, arguments[1])
+        data, size = array.data, arguments[2].type(8)
+        if isinstance(width, numba.types.UniTuple):
+            data = builder.bitcast(
+                cgutils.alloca_once(builder, ir.ArrayType(ir.DoubleType(), len(width))), data.type
+            )
+        populate_array(array, data=data, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return scratch(width, scratch, numba.int64), generate
+
+
+registers = intrinsic(_registers)
+"""`registers(width, scratch, states)` is room for `states` floats: on the stack if `width` is a tuple of as many."""
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -6,15 +6,21 @@ The stored messages are the cavity marginals ν_{i→a}. Updating variable i fir
 
 and then *scatters* ν_{i→a} ∝ φ_i Π_{b≠a} m_{b→i}. Running products from both ends replace a division,
 so that zeros stay exact.
+
+Each function takes a `width`, from `Layout.width`. If that is a tuple, every variable has as many states as the
+tuple has items. The compiler then knows that number, unrolls the loops, and keeps a message in registers.
 """
 
 from typing import Any, NamedTuple
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, view
-from factorgraph.kernels.rules import rule_message
+from factorgraph.kernels.jit import inline, prefetch, registers, view, width_or, window
+from factorgraph.kernels.rules import TABLE, binary_message, pair_message, table_message
 from factorgraph.kernels.semiring import LINEAR, Ring, blend, kind, largest_change, normalise, times
-from factorgraph.kernels.wiring import Wiring, message_of, shape_of, slots_of, states_of, weights_of
+from factorgraph.kernels.wiring import Wiring, count_states, message_of, shape_of, slots_of, weights_of
+
+HUB = 16
+"""A variable in more factors normalises what they send, so that the product stays in range."""
 
 FINE, CONTRADICTION, OUT_OF_RANGE = range(3)
 
@@ -32,89 +38,121 @@ class Scratch(NamedTuple):
     incoming: Array  # (degree, q) m_{a→i}
     products: Array  # (degree + 1, q) φ times the messages before each; the last is the belief
     running: Array  # (q,)
+    nonzero: Array  # (q,)
+    message: Array  # (q,)
     work: Array  # as long as the largest factor's entries
 
 
 @inline
 def factor_message(
-    ring: Ring, wiring: Wiring, weights: Array, slot: Any, messages: Array, work: Array
+    ring: Ring,
+    width: Any,
+    wiring: Wiring,
+    weights: Array,
+    slot: Any,
+    messages: Array,
+    work: Array,
+    sent: Array,
 ) -> None:
-    """Leave m_{a→i} for one slot, not normalised, at the start of `work`."""
-    port = wiring.ports[slot.port]
-    start, entries = port.first_message + slot.factor * port.width, weights_of(wiring, slot, weights)
-    rule_message(
-        ring,
-        port.rule,
-        shape_of(wiring, slot),
-        port.axis,
-        entries,
-        messages[start : start + port.width],
-        work,
-    )
+    """Write m_{a→i} for one slot to `sent`, not normalised."""
+    port, entries = wiring.ports[slot.port], weights_of(wiring, slot, weights)
+    cavities = window(messages, port.first_message + slot.factor * port.width, port.width)
+    if port.arity == 2:
+        other = window(cavities, 0 if port.axis else len(sent), width_or(width, port.width - port.states))
+        pair_message(ring, port.rule, port.axis, entries, other, sent)
+    elif port.rule != TABLE and len(sent) == 2:
+        sent[0], sent[1] = binary_message(ring, port.rule, port.axis, entries, cavities)
+    else:
+        table_message(ring, shape_of(wiring, slot), port.axis, entries, cavities, work)
+        for state in range(len(sent)):
+            sent[state] = work[state]
+
+
+@inline
+def fetch_ahead(wiring: Wiring, weights: Array, variable: int, messages: Array) -> None:
+    """Ask the processor for what the variable's factors hold."""
+    for slot in slots_of(wiring, variable):
+        port = wiring.ports[slot.port]
+        start = port.first_message + slot.factor * port.width
+        prefetch(messages, start)
+        prefetch(messages, start + port.width - 1)
+        if len(weights) > 2**16:
+            for entry in range(0, min(port.entries + 7, 64), 8):
+                prefetch(weights, port.first_weight + slot.row * port.entries + entry)
 
 
 @inline
 def gather(
-    ring: Ring, wiring: Wiring, weights: Weights, variable: int, messages: Array, scratch: Scratch
+    ring: Ring, width: Any, wiring: Wiring, weights: Weights, variable: int, messages: Array, scratch: Scratch
 ) -> int:
     """Fill `scratch` for one variable, and return FINE, CONTRADICTION or OUT_OF_RANGE.
 
     Every term of the belief is at most one, so the product of the non-zero ones bounds all that
     `scatter` will form: one test of it guards against underflow before anything is written.
     """
-    site, slots = states_of(wiring, variable, weights.sites), slots_of(wiring, variable)
-    states, nonzero, message = len(site), scratch.running, scratch.work[: len(site)]
+    states, slots = count_states(width, wiring, variable), slots_of(wiring, variable)
+    site = window(weights.sites, wiring.first_state[variable], states)
+    product, nonzero = registers(width, scratch.running, states), registers(width, scratch.nonzero, states)
+    message = registers(width, scratch.message, states)
     for state in range(states):
-        scratch.products[state] = site[state]
+        product[state] = site[state]
         nonzero[state] = site[state] if site[state] != ring.zero else ring.one
     for number in range(len(slots)):
-        factor_message(ring, wiring, weights.factors, slots[number], messages, scratch.work)
-        if normalise(ring, message) == ring.zero:
-            return CONTRADICTION
-        incoming, before = scratch.incoming[number * states :], scratch.products[number * states :]
-        after = before[states:]
+        factor_message(ring, width, wiring, weights.factors, slots[number], messages, scratch.work, message)
+        if len(slots) > HUB or kind(ring) != LINEAR:
+            normalise(ring, message, False)
+        incoming = window(scratch.incoming, number * states, states)
+        before = window(scratch.products, number * states, states)
         for state in range(states):
-            incoming[state] = message[state]
-            after[state] = times(ring, before[state], message[state])
+            incoming[state], before[state] = message[state], product[state]
+            product[state] = times(ring, product[state], message[state])
             if kind(ring) == LINEAR:
-                nonzero[state] *= message[state] if message[state] > 0 else 1.0
+                nonzero[state] *= message[state] + (message[state] == 0)
+    smallest, total = nonzero[0], normalise(ring, product, True)
+    belief = gathered_belief(width, wiring, variable, scratch)
     for state in range(states):
-        if nonzero[state] < ring.floor:
-            return OUT_OF_RANGE
-    return CONTRADICTION if normalise(ring, gathered_belief(wiring, variable, scratch)) == ring.zero else FINE
+        belief[state], smallest = product[state], min(smallest, nonzero[state])
+    return OUT_OF_RANGE if smallest < ring.floor else CONTRADICTION if total == ring.zero else FINE
 
 
 @view
-def gathered_belief(wiring: Wiring, variable: int, scratch: Scratch) -> Array:
+def gathered_belief(width: Any, wiring: Wiring, variable: int, scratch: Scratch) -> Any:
     """b_i, as `gather` left it."""
-    states = wiring.first_state[variable + 1] - wiring.first_state[variable]
-    start = states * (wiring.first_slot[variable + 1] - wiring.first_slot[variable])
-    return scratch.products[start : start + states]
+    states = count_states(width, wiring, variable)
+    return window(scratch.products, states * len(slots_of(wiring, variable)), states)
 
 
 @inline
 def store(ring: Ring, new: Array, damping: float, stored: Array, change: float) -> float:
-    """Replace `stored`, and return the larger of `change` and the undamped change."""
-    for state in range(len(stored)):
+    """Replace the start of `stored`, and return the larger of `change` and the undamped change."""
+    for state in range(len(new)):
         change = largest_change(ring, new[state], stored[state], change)
-        stored[state] = blend(ring, new[state], stored[state], damping) if damping else new[state]
+    if damping:
+        for state in range(len(new)):
+            new[state] = blend(ring, new[state], stored[state], damping)
+    for state in range(len(new)):
+        stored[state] = new[state]
     return change
 
 
 @inline
-def cavity_message(ring: Ring, number: int, last: bool, scratch: Scratch, cavity: Array) -> None:
-    """ν_{i→a} for slot `number` of the gathered variable. Call it from the last slot down to the first."""
-    before, incoming = scratch.products[number * len(cavity) :], scratch.incoming[number * len(cavity) :]
+def cavity_message(ring: Ring, number: int, scratch: Scratch, later: Array, cavity: Array) -> None:
+    """ν_{i→a} for slot `number` of the gathered variable.
+
+    Call it from the last slot down to the first. `later` starts as ones, and collects the messages passed.
+    """
+    before = window(scratch.products, number * len(cavity), len(cavity))
+    incoming = window(scratch.incoming, number * len(cavity), len(cavity))
     for state in range(len(cavity)):
-        later = ring.one if last else scratch.running[state]
-        cavity[state] = times(ring, before[state], later)
-        scratch.running[state] = times(ring, later, incoming[state])
-    normalise(ring, cavity)
+        cavity[state] = times(ring, before[state], later[state])
+        later[state] = times(ring, later[state], incoming[state])
+    normalise(ring, cavity, True)
 
 
 @inline
 def scatter(
     ring: Ring,
+    width: Any,
     wiring: Wiring,
     variable: int,
     damping: float,
@@ -123,10 +161,13 @@ def scatter(
     change: float,
 ) -> float:
     """Write all messages of the gathered variable, and return the larger of `change` and theirs."""
-    slots = slots_of(wiring, variable)
+    states, slots = count_states(width, wiring, variable), slots_of(wiring, variable)
+    later, cavity = registers(width, scratch.running, states), registers(width, scratch.message, states)
+    for state in range(states):
+        later[state] = ring.one
     for number in range(len(slots) - 1, -1, -1):
-        stored = message_of(wiring, slots[number], messages)
-        cavity = scratch.work[: len(stored)]
-        cavity_message(ring, number, number == len(slots) - 1, scratch, cavity)
-        change = store(ring, cavity, damping, stored, change)
+        cavity_message(ring, number, scratch, later, cavity)
+        change = store(
+            ring, cavity, damping, message_of(wiring, window(slots, number, 1)[0], messages), change
+        )
     return change

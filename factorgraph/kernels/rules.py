@@ -3,63 +3,83 @@
 A factor has one weight per *entry*. Its rule maps a configuration of its variables to an entry:
 
     TABLE    every configuration is an entry, the last variable changing fastest
-    PARITY   two entries: the sum of the states is even, or odd
+    PARITY   two entries: the sum of the binary states is even, or odd
+    POTTS    two entries: the two states are the same, or differ
+    CLAUSE   two entries: every binary variable is in its false state, or some is not. A copy of one of them
+             follows for each axis: of the first if its false state is 1, and of the second if that is 0.
+             As copies, these marks survive any change of scale or of ring.
 """
 
-from math import inf
 from typing import Any
 
 import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.kernels.jit import inline, kernel, window
-from factorgraph.kernels.semiring import Log, Ring, add, times
+from factorgraph.kernels.lanes import where
+from factorgraph.kernels.semiring import Ring, add, times
 
-TABLE, PARITY = range(2)
+TABLE, PARITY, POTTS, CLAUSE = range(4)
 
 
 @inline
-def next_entry(rule: int, entry: Any, size: int, state: Any) -> Any:
-    """Read one more variable, which has `size` states. Starting from 0, this ends at the factor's entry."""
-    return abs(entry - state) if rule == PARITY else entry * size + state
+def _false_state(weights: Array, axis: int) -> Any:
+    return weights[np.uint64(2 + axis)] == weights[0]
+
+
+@inline
+def next_entry(rule: int, weights: Array, axis: int, entry: Any, size: int, state: Any) -> Any:
+    """Read the variable on one more axis, which has `size` states. From 0, this ends at the factor's entry."""
+    if rule == TABLE:
+        return entry * size + state
+    if rule == CLAUSE:
+        return max(entry, abs(state - _false_state(weights, axis)))
+    return min(abs(entry - state), 1) if axis else entry + state
 
 
 @kernel
-def find_entries(rule: int, shape: Array, scopes: Array, states: Array, entries: Array) -> None:
-    """The entry (M,) that `states` (n,) select in each factor of `scopes` (M, k)."""
+def find_entries(
+    rule: int, shape: Array, weights: Array, rows: Array, scopes: Array, states: Array, entries: Array
+) -> None:
+    """The entry (M,) that `states` (n,) select in each factor of `scopes` (M, k), which has `weights[rows]`."""
     for factor in range(len(scopes)):
-        entry = 0
+        entry, own = 0, weights[rows[factor]]
         for axis in range(len(shape)):
-            entry = next_entry(rule, entry, shape[axis], states[scopes[factor, axis]])
+            entry = next_entry(rule, own, axis, entry, shape[axis], states[scopes[factor, axis]])
         entries[factor] = entry
 
 
-@kernel
-def weigh_entries(rule: int, shape: Array, cavities: Array, work: Array, result: Array) -> None:
-    """result[a, e] = ln Σ_{s in entry e} Π_j ν_{j→a}(s_j), from ln ν in `cavities` (M, Σ shape)."""
-    ring = Log(0.0, 0.0, 0.0, 0.0)
-    for factor in range(len(cavities)):
-        weights, used, offset = result[factor], 1, 0
-        weights[0] = 0.0
-        for size in shape:
-            reached = min(used * size, len(weights))
-            for entry in range(reached):
-                work[entry], weights[entry] = weights[entry], -inf
-            for entry in range(used):
-                for state in range(size):
-                    to = next_entry(rule, entry, size, state)
-                    weights[to] = add(ring, weights[to], work[entry] + cavities[factor, offset + state])
-            used, offset = reached, offset + size
+@inline
+def pair_message(ring: Ring, rule: int, axis: int, weights: Array, cavity: Array, sent: Array) -> None:
+    """m(s) = Σ_t ψ(s, t) ν(t). For POTTS the other states are summed from both ends, so that zeros stay exact."""
+    if rule == POTTS:
+        same, different, before, after = weights[0], weights[1], cavity[0], cavity[len(sent) - 1]
+        sent[0] = ring.zero
+        for state in range(1, len(sent)):
+            sent[state], before = before, add(ring, before, cavity[state])
+        for state in range(len(sent) - 2, -1, -1):
+            sent[state], after = add(ring, sent[state], after), add(ring, after, cavity[state])
+        for state in range(len(sent)):
+            sent[state] = add(ring, times(ring, same, cavity[state]), times(ring, different, sent[state]))
+        return
+    stride, jump = (1, len(sent)) if axis else (len(cavity), 1)
+    for state in range(len(sent)):
+        total = times(ring, weights[np.uint64(state * stride)], cavity[0])
+        for other in range(1, len(cavity)):
+            total = add(
+                ring, total, times(ring, weights[np.uint64(state * stride + other * jump)], cavity[other])
+            )
+        sent[state] = total
 
 
 @inline
-def _table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Array, work: Array) -> None:
+def table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Array, work: Array) -> None:
     """Sum the table against the axes after `axis`, last first, and then against those before it."""
     size, first, last = len(table), 0, len(cavities)
     for step in range(len(shape) - 1):
         trailing = step < len(shape) - 1 - axis
         states = shape[len(shape) - 1 - step if trailing else step - (len(shape) - 1 - axis)]
-        start, size = last - states if trailing else first, size // states
+        start, size = last - states if trailing else first, size >> 1 if states == 2 else size // states
         first, last = (first, last - states) if trailing else (first + states, last)
         stride, jump = (states, 1) if trailing else (1, size)
         summed, cavity = work if step else table, window(cavities, start, states)
@@ -75,17 +95,42 @@ def _table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Ar
 
 
 @inline
-def _parity_message(ring: Ring, arity: int, axis: int, weights: Array, cavities: Array, work: Array) -> None:
+def _parity_message(ring: Ring, axis: int, weights: Array, cavities: Array) -> Any:
     """Carry the weights of an even and of an odd remainder through the other variables."""
     even, odd = weights[0], weights[1]
-    for other in range(arity):
-        if other != axis:
-            keep, flip = cavities[2 * other], cavities[2 * other + 1]
-            even, odd = (
-                add(ring, times(ring, even, keep), times(ring, odd, flip)),
-                add(ring, times(ring, odd, keep), times(ring, even, flip)),
-            )
-    work[0], work[1] = even, odd
+    for number in range(len(cavities) // 2 - 1):
+        cavity = window(cavities, 2 * (number + (number >= axis)), 2)
+        even, odd = (
+            add(ring, times(ring, even, cavity[0]), times(ring, odd, cavity[1])),
+            add(ring, times(ring, odd, cavity[0]), times(ring, even, cavity[1])),
+        )
+    return even, odd
+
+
+@inline
+def _clause_message(ring: Ring, axis: int, weights: Array, cavities: Array) -> Any:
+    """Carry the weights that `none` and that `some` of the other variables are true."""
+    none, some = weights[0], weights[0]
+    for number in range(len(cavities) // 2 - 1):
+        other = number + (number >= axis)
+        cavity, flipped = window(cavities, 2 * other, 2), _false_state(weights, other)
+        false, true = where(flipped, cavity[1], cavity[0]), where(flipped, cavity[0], cavity[1])
+        if number:
+            some = add(ring, times(ring, some, add(ring, false, true)), times(ring, none, true))
+            none = times(ring, none, false)
+        else:
+            none, some = false, true
+    false = add(ring, times(ring, weights[0], none), times(ring, weights[1], some))
+    true, flipped = times(ring, weights[1], add(ring, none, some)), _false_state(weights, axis)
+    return where(flipped, true, false), where(flipped, false, true)
+
+
+@inline
+def binary_message(ring: Ring, rule: int, axis: int, weights: Array, cavities: Array) -> Any:
+    """The two weights that a PARITY or a CLAUSE sends."""
+    if rule == PARITY:
+        return _parity_message(ring, axis, weights, cavities)
+    return _clause_message(ring, axis, weights, cavities)
 
 
 @inline
@@ -95,9 +140,13 @@ def rule_message(
     """m(s) = Σ_{others} ψ(s, others) Π_j ν_j(s_j), for the variable on `axis`, at the start of `work`.
 
     `shape` (k,) holds the factor's numbers of states, `weights` are its entries, `cavities` its k messages ν end
-    to end, and `work` is scratch as long as `weights`.
+    to end, and `work` is scratch as long as `weights` and as the message. Only a table may be on one variable,
+    and only a table or a POTTS factor on two.
     """
-    if rule == PARITY:
-        _parity_message(ring, len(shape), axis, weights, cavities, work)
+    if len(shape) == 2:
+        other = window(cavities, 0 if axis else shape[0], shape[1 - axis])
+        pair_message(ring, rule, axis, weights, other, window(work, 0, shape[axis]))
+    elif rule == TABLE:
+        table_message(ring, shape, axis, weights, cavities, work)
     else:
-        _table_message(ring, shape, axis, weights, cavities, work)
+        work[0], work[1] = binary_message(ring, rule, axis, weights, cavities)

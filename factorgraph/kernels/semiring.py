@@ -90,11 +90,13 @@ def plain(ring: Ring, weight: Any) -> Any:
 
 
 @inline
-def normalise(ring: Ring, weights: Array) -> Any:
-    """Scale `weights` so that the largest is one, and return what it was. If all are zero, they stay so."""
+def normalise(ring: Ring, weights: Array, by_sum: bool) -> Any:
+    """Divide `weights` by the largest, or in the linear ring `by_sum`, and return that. Zeros stay zeros."""
     largest = weights[0]
     for state in range(1, len(weights)):
-        largest = max(largest, weights[state])
+        largest = (
+            largest + weights[state] if by_sum and kind(ring) == LINEAR else max(largest, weights[state])
+        )
     scale = where(largest == ring.zero, ring.one, 1 / largest if kind(ring) == LINEAR else 0 - largest)
     for state in range(len(weights)):
         weight = times(ring, weights[state], scale)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import kernel, view
+from factorgraph.kernels.jit import inline, kernel, view, width_or, window
 from factorgraph.kernels.random import random_bits
 
 PORT = np.dtype(
@@ -37,42 +37,47 @@ class Wiring(NamedTuple):
 
 @view
 def slots_of(wiring: Wiring, variable: int) -> Any:
-    return wiring.slots[wiring.first_slot[variable] : wiring.first_slot[variable + 1]]
+    ends = window(wiring.first_slot, variable, 2)
+    return window(wiring.slots, ends[0], ends[1] - ends[0])
+
+
+@inline
+def count_states(width: Any, wiring: Wiring, variable: int) -> Any:
+    ends = window(wiring.first_state, variable, 2)
+    return width_or(width, ends[1] - ends[0])
 
 
 @view
-def states_of(wiring: Wiring, variable: int, per_state: Array) -> Array:
+def states_of(wiring: Wiring, variable: int, per_state: Array) -> Any:
     """The variable's part of an array over all states."""
-    return per_state[wiring.first_state[variable] : wiring.first_state[variable + 1]]
+    ends = window(wiring.first_state, variable, 2)
+    return window(per_state, ends[0], ends[1] - ends[0])
 
 
 @view
-def scope_of(wiring: Wiring, slot: Any) -> Array:
+def scope_of(wiring: Wiring, slot: Any) -> Any:
     port = wiring.ports[slot.port]
-    start = port.first_half_edge + slot.factor * port.arity
-    return wiring.variables[start : start + port.arity]
+    return window(wiring.variables, port.first_half_edge + slot.factor * port.arity, port.arity)
 
 
 @view
-def shape_of(wiring: Wiring, slot: Any) -> Array:
+def shape_of(wiring: Wiring, slot: Any) -> Any:
     port = wiring.ports[slot.port]
-    return wiring.shapes[slot.port - port.axis : slot.port - port.axis + port.arity]
+    return window(wiring.shapes, slot.port - port.axis, port.arity)
 
 
 @view
-def weights_of(wiring: Wiring, slot: Any, weights: Array) -> Array:
+def weights_of(wiring: Wiring, slot: Any, weights: Array) -> Any:
     """The entries of the slot's factor."""
     port = wiring.ports[slot.port]
-    start = port.first_weight + slot.row * port.entries
-    return weights[start : start + port.entries]
+    return window(weights, port.first_weight + slot.row * port.entries, port.entries)
 
 
 @view
-def message_of(wiring: Wiring, slot: Any, messages: Array) -> Array:
+def message_of(wiring: Wiring, slot: Any, messages: Array) -> Any:
     """The message from the slot's variable to its factor."""
     port = wiring.ports[slot.port]
-    start = port.first_message + slot.factor * port.width + port.offset
-    return messages[start : start + port.states]
+    return window(messages, port.first_message + slot.factor * port.width + port.offset, port.states)
 
 
 @kernel
