@@ -5,7 +5,8 @@ import pkgutil
 # In a checkout, `models`, `solvers`, `studies` and `cli` lie beside this folder; an installed copy supplies them.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from factorgraph.ansatz import RS, Ansatz, OneRSB, Sweeper
+from factorgraph.ansatz import RS, Ansatz, GaussianDense, OneRSB, Sweeper
+from factorgraph.ansatz.base import SweptResult
 from factorgraph.banks import Bank
 from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.channels import Observe, Reveal, Spike
@@ -28,8 +29,8 @@ from factorgraph.factors import Clause, Factor, Parity, Potts, Product, Table
 from factorgraph.graph import FactorGraph, FactorGroup
 from factorgraph.instance import Instance, PlantedInstance
 from factorgraph.laws import Choice, DenseNormal, Law, Normal, PerVariable
-from factorgraph.messages import Categorical, Message, Survey
-from factorgraph.model import Model, Term
+from factorgraph.messages import Categorical, Gaussian, Message, Numeric, ReplicatedGaussian, Survey
+from factorgraph.model import Model, Term, Uniform
 from factorgraph.planted import PlantedModel
 from factorgraph.results import Result, Stability
 from factorgraph.solver import Gauge, Sampler, Solver
@@ -58,6 +59,8 @@ __all__ = [
     "Finite",
     "FixedGraph",
     "Gauge",
+    "Gaussian",
+    "GaussianDense",
     "Graphs",
     "Informed",
     "InputError",
@@ -69,6 +72,7 @@ __all__ = [
     "Model",
     "Noisy",
     "Normal",
+    "Numeric",
     "Observe",
     "OneRSB",
     "Parity",
@@ -79,6 +83,7 @@ __all__ = [
     "Potts",
     "Product",
     "RandomRegular",
+    "ReplicatedGaussian",
     "Result",
     "Reveal",
     "Sampler",
@@ -91,10 +96,12 @@ __all__ = [
     "StabilityWarning",
     "Survey",
     "Sweeper",
+    "SweptResult",
     "Table",
     "Term",
     "TooLargeError",
     "TooWideError",
+    "Uniform",
     "UnsupportedError",
     "__version__",
 ]

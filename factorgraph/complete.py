@@ -1,6 +1,7 @@
 """The scopes of a complete hypergraph, which are implied and not stored, and the loops over either kind of scopes."""
 
 from functools import cached_property
+from itertools import pairwise
 from math import comb
 from typing import TypeAlias
 
@@ -55,7 +56,7 @@ def nominal_degree(scopes: Scopes, n: int) -> float:
 
 def parts_of(count: int) -> list[slice]:
     cuts = np.linspace(0, count, 2 + min(SHARES - 1, count // SMALLEST_SHARE)).astype(np.int64).tolist()
-    return [slice(*ends) for ends in zip(cuts, cuts[1:], strict=False)]
+    return [slice(*ends) for ends in pairwise(cuts)]
 
 
 @inline

@@ -115,7 +115,7 @@ class Parity(Factor):
     def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
         if not _are_signs(axes):
             raise InputError("a Parity needs variables that take the values -1 and +1")
-        first = prod(values[0] for values in axes)
+        first = np.prod([values[:1] for values in axes], axis=0)
         return Bank.parity(len(axes), *(self.log_weight(sign * first, **parameters) for sign in (1, -1)))
 
 
@@ -159,7 +159,7 @@ class Potts(Factor):
     def bank(self, axes: Sequence[Array], parameters: Mapping[str, Array]) -> Bank:
         if len(axes) != 2:
             raise InputError(f"a Potts factor sits on two variables, not on {len(axes)}")
-        if not np.array_equal(*axes):
+        if not np.array_equal(axes[0], axes[1]):
             return super().bank(axes, parameters)
         return Bank.potts(len(axes[0]), self.strength * prod(parameters.values()), 0.0)
 

@@ -17,7 +17,9 @@ class Frozen:
 
     def __init_subclass__(cls, *, by_value: bool = True) -> None:
         """`by_value=False` leaves comparing and printing to the class, as one that holds arrays must."""
-        attrs.frozen(cls, slots=False, kw_only=True, auto_attribs=True, eq=by_value, repr=by_value)
+        attrs.frozen(
+            cls, slots=False, kw_only=True, auto_attribs=True, auto_detect=True, eq=by_value, repr=by_value
+        )
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. A name such as "graphs.degree" reaches into a field."""

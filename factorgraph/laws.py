@@ -179,11 +179,15 @@ class DenseNormal(Normal):
         return Normal(self.mean / (degree or 1), self.variance * arity / (2 * degree or 1))
 
 
+def _law_or_constant(value: Any) -> Law:
+    return as_law(value) or Choice([value])
+
+
 @attrs.frozen
 class PerVariable(Law):
     """An independent draw from `law` for each variable of a factor, as for the signs of a clause."""
 
-    law: Law = attrs.field(converter=lambda law: as_law(law) or Choice([law]))
+    law: Law = attrs.field(converter=_law_or_constant)
     arity: int = attrs.field(default=1, repr=False)
 
     def on(self, arity: int, degree: float) -> Law:

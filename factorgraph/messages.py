@@ -145,3 +145,23 @@ class Survey(Numeric):
                 "the noise of inner populations hides their stability: leave check_stability off"
             )
         return super().random_direction(rng)
+
+
+class Gaussian(Numeric):
+    """exp(`linear` · s + `quadratic` · s² / 2), from each factor to each of its variables."""
+
+    @property
+    def linear(self) -> Array:
+        return self.numbers[:, 0]
+
+    @property
+    def quadratic(self) -> Array:
+        return self.numbers[:, 1]
+
+
+class ReplicatedGaussian(Gaussian):
+    """A `Gaussian` for each of x replicas, times exp(`coupling` · (Σ_α s_α)² / 2)."""
+
+    @property
+    def coupling(self) -> Array:
+        return self.numbers[:, 2]

@@ -1,6 +1,7 @@
 """Declaring a model: a domain and named terms."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
@@ -75,11 +76,11 @@ class Model(Declaration):
     Variables are spins ±1 unless the subclass sets `domain`.
     """
 
-    @property
+    @cached_property  # unlike a property, it gives way to a parameter of the same name
     def domain(self) -> Finite | Sphere:
         return SPINS
 
-    @property
+    @cached_property
     def inverse_temperature(self) -> float:
         """What turns log-weights into energies: the parameter `beta` if there is one, and 1 otherwise."""
         return getattr(self, "beta", 1.0)
@@ -103,6 +104,15 @@ class Model(Declaration):
         disorder = {name: term.draw_disorder(scopes[name], n, rng) for name, term in terms.items()}
         groups = {name: term.group(scopes[name], disorder[name]) for name, term in terms.items()}
         return FactorGraph(n, self.domain, groups, inverse_temperature=self.inverse_temperature, model=self)
+
+
+class Uniform(Model):
+    """No terms: the prior of a signal that has no structure."""
+
+    domain: Finite | Sphere = SPINS
+
+    def terms(self) -> Mapping[str, Term]:
+        return {}
 
 
 Part = TypeVar("Part", bound=Placed)

@@ -22,3 +22,17 @@ class Ising(fg.Model):
             "bond": fg.Term(self.graphs, fg.Product(self.beta), J=self.coupling),
             "field": fg.Term(fg.Sites(), fg.Product(self.beta), h=self.field),
         }
+
+
+class RandomFieldIsing(fg.Model):
+    """A ferromagnet in normal fields of standard deviation `disorder`: P(s) ∝ exp β (Σ s_i s_j + Σ h_i s_i)."""
+
+    beta: float
+    disorder: float
+    graphs: fg.Graphs = fg.RandomRegular(3)
+
+    def terms(self) -> dict[str, fg.Term]:
+        return {
+            "bond": fg.Term(self.graphs, fg.Product(self.beta)),
+            "field": fg.Term(fg.Sites(), fg.Product(self.beta * self.disorder), h=fg.Normal()),
+        }

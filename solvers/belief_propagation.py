@@ -7,10 +7,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from factorgraph.ansatz import RS, Ansatz, Sweeper
+from factorgraph.ansatz import RS, Ansatz, GaussianDense, Sweeper
 from factorgraph.ansatz.base import SweptResult, checked_ansatz
 from factorgraph.arrays import Array, Ragged
-from factorgraph.errors import InputError
+from factorgraph.domains import Sphere
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import number
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Message
@@ -34,7 +35,7 @@ class Progress:
     def marginals(self) -> Array | Ragged:
         if self._sweeper is None:
             raise InputError("the marginals of a sweep can be read only inside the callback")
-        return self._sweeper.beliefs().probabilities
+        return self._sweeper.marginals()
 
     def _show_to(self, callback: Callable[["Progress"], Any]) -> bool:
         stop, self._sweeper = callback(self), None
@@ -64,7 +65,7 @@ class BeliefPropagation(Solver):
         start: Any = None,
         callback: Callable[[Progress], Any] | None = None,
     ) -> Any:
-        """Run under `ansatz`, by default `RS()`, and return its result.
+        """Run under `ansatz`, by default `RS()` or on a sphere `GaussianDense()`, and return its result.
 
         By default it converges from uniform messages, so that fields choose the state, then kicks the
         messages and converges again, so that it can't end where only symmetry holds it. A `start`
@@ -83,9 +84,17 @@ class BeliefPropagation(Solver):
     ) -> Any:
         """`solve` without its warnings, for a caller that looks at `converged` itself."""
         self._require_graph(graph)
-        ansatz = checked_ansatz(RS() if ansatz is None else ansatz)
+        ansatz = checked_ansatz(self._default_ansatz(graph) if ansatz is None else ansatz)
         seed, rng = seeded(self.seed)
         return ansatz.tuned(partial(self._iterate, graph, rng, callback), start).replace(seed=seed)
+
+    def _default_ansatz(self, graph: FactorGraph) -> Ansatz:
+        return GaussianDense() if isinstance(graph.domain, Sphere) else RS()
+
+    def _start(self, graph: FactorGraph, ansatz: Ansatz, rng: np.random.Generator, start: Any) -> Sweeper:
+        return ansatz.on_graph(
+            graph, start, rng, maximise=self.max_product, threads=thread_count(self.threads)
+        )
 
     def _iterate(
         self,
@@ -95,11 +104,7 @@ class BeliefPropagation(Solver):
         ansatz: Ansatz,
         start: Any,
     ) -> SweptResult:
-        def started(at: Any) -> Sweeper:
-            return ansatz.on_graph(
-                graph, at, rng, maximise=self.max_product, threads=thread_count(self.threads)
-            )
-
+        started = partial(self._start, graph, ansatz, rng)
         sweeper = started("uniform" if start is None else start)
         kicked, trouble = start is not None or sweeper.exact, None
         for sweeps in range(1, self.max_sweeps + 1):
@@ -130,6 +135,21 @@ class BeliefPropagation(Solver):
             f"messages still changed by {change:.2g} after {sweeps} sweeps. Raise max_sweeps, or set damping "
             "(try 0.5); if neither helps, the graph is too loopy or glassy for this ansatz: use MonteCarlo or Exact"
         )
+
+
+class AMP(BeliefPropagation):
+    """Approximate message passing on a dense graph: the TAP equations, with a few numbers per variable as its state.
+
+    It takes the settings and the starts of `BeliefPropagation`. Undamped, it follows state evolution step by step.
+    """
+
+    def _default_ansatz(self, graph: FactorGraph) -> Ansatz:
+        return GaussianDense()
+
+    def _start(self, graph: FactorGraph, ansatz: Ansatz, rng: np.random.Generator, start: Any) -> Sweeper:
+        if self.max_product:
+            raise UnsupportedError("AMP has no max-product form: for spins use BeliefPropagation")
+        return ansatz.on_sites(graph, start, rng, threads=thread_count(self.threads))
 
 
 def _stability(

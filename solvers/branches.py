@@ -7,6 +7,7 @@ import attrs
 
 from factorgraph.ansatz import Ansatz
 from factorgraph.cavity.results import EnsembleResult
+from factorgraph.domains import SPINS
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
 from factorgraph.model import Model
@@ -74,7 +75,7 @@ class Branches(Mapping[str, EnsembleResult]):
 def default_starts(model: Any) -> dict[str, Any]:
     if not isinstance(model, Model):
         return {"uninformed": "uninformed", "informed": "informed"}
-    values = model.domain.values
+    values = getattr(model.domain, "values", SPINS.values)
     return {
         "uniform": "uniform",
         "highest": Polarised(values.max().item()),

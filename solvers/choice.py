@@ -4,11 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 from factorgraph.ansatz import Ansatz
+from factorgraph.cavity.problem import Problem
 from factorgraph.cavity.results import EnsembleResult
 from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.solvers.density_evolution import DensityEvolution
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
 from factorgraph.solvers.population_dynamics import PopulationDynamics
+from factorgraph.solvers.state_evolution import StateEvolution
 
 
 def run_on_ensemble(
@@ -17,6 +19,8 @@ def run_on_ensemble(
     """`solver.run`. The default is that of a result to continue from, or a noise-free one if the model allows."""
     if solver is None and isinstance(start := options.get("start"), EnsembleResult):
         solver = start.solver
+    if solver is None and Problem(model).is_dense:
+        solver = StateEvolution()
     if solver is None:
         with suppress(UnsupportedError):
             return DensityEvolution().run(model, ansatz, **options)

@@ -18,7 +18,7 @@ from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.estimates import Estimate
 from factorgraph.frozen import number
 from factorgraph.results import Stability
-from factorgraph.solvers.ensemble_solver import EnsembleSolver
+from factorgraph.solvers.ensemble_solver import SparseSolver
 from factorgraph.starts import Mixture
 
 ORDER = 10
@@ -32,7 +32,7 @@ STRONGEST_TILT = 22.0
 """The reweighting multiplies the rounding errors of a Fourier transform by up to e^(x H)."""
 
 
-class DensityEvolution(EnsembleSolver):
+class DensityEvolution(SparseSolver):
     """Holds the law of the fields on a grid of this `spacing`, for binary variables with soft pair factors.
 
     It iterates until the laws are within `tolerance` of their fixed point, or for `max_sweeps` updates. A

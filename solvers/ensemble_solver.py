@@ -16,9 +16,7 @@ from factorgraph.solver import Solver, seeded
 
 
 class EnsembleSolver(Solver):
-    @abstractmethod
-    def method(self, rng: np.random.Generator) -> Method:
-        """One run."""
+    """A solver of models as N → ∞."""
 
     def solve(
         self,
@@ -56,13 +54,24 @@ class EnsembleSolver(Solver):
 
         A `brief` result saves time by leaving out the stability and the overlaps of likeliest values.
         """
-        ansatz, problem = (
-            checked_ansatz(RS() if ansatz is None else ansatz),
-            Problem(model, inference, observables),
-        )
+        problem = Problem(model, inference, observables)
         problem.brief = brief
         if prior is not None and not problem.planted:
             raise InputError("only a planted model has a prior")
+        return self._solve(problem, checked_ansatz(RS() if ansatz is None else ansatz), start, prior)
+
+    @abstractmethod
+    def _solve(self, problem: Problem, ansatz: Ansatz, start: Any, prior: Any) -> Any: ...
+
+
+class SparseSolver(EnsembleSolver):
+    """One that holds the law of the messages on a sparse graph, by some `method`."""
+
+    @abstractmethod
+    def method(self, rng: np.random.Generator) -> Method:
+        """One run."""
+
+    def _solve(self, problem: Problem, ansatz: Ansatz, start: Any, prior: Any) -> Any:
         seed, rng = seeded(self.seed)
         method = self.method(rng)
         if not problem.planted:

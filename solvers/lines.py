@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from factorgraph.cavity.problem import Problem
 from factorgraph.errors import InputError, SolverError
 from factorgraph.frozen import Frozen, check_number
 from factorgraph.results import Result
@@ -32,10 +33,12 @@ class Line:
         )
 
     def tolerance(self, given: float | None, share: float) -> float:
-        """As given, or a share of the line's length."""
+        """As given, or a share of the line's length. A dense model is so cheap that its share is tiny."""
         if given is not None:
             check_number("tolerance", given, 0, strict=True)
-        return given or share * (self.high - self.low)
+        return given or (min(share, 1e-10) if Problem(self(self.low)).is_dense else share) * (
+            self.high - self.low
+        )
 
 
 def converged(result: Result) -> Any:

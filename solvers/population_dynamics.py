@@ -18,13 +18,13 @@ from factorgraph.estimates import Estimate
 from factorgraph.frozen import number
 from factorgraph.results import Stability
 from factorgraph.solvers.density_evolution import DensityEvolution
-from factorgraph.solvers.ensemble_solver import EnsembleSolver
+from factorgraph.solvers.ensemble_solver import SparseSolver
 from factorgraph.solvers.relaxation import Relaxation, Schedule
 from factorgraph.starts import Mixture
 from factorgraph.threads import thread_count
 
 
-class PopulationDynamics(EnsembleSolver):
+class PopulationDynamics(SparseSolver):
     """Represents the law of the messages by `size` of them, for any model with finite variables.
 
     It sweeps until the population is in equilibrium and the errors can be told, which takes 512 sweeps or

@@ -1,4 +1,10 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+# Test workers fill the cores already, and idle threads of the linear algebra library would spin beside them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "agg")
 
 settings.register_profile(
     "quick",

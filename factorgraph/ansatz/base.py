@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.arrays import Array, Ragged
 from factorgraph.cavity.method import Method, Solution
 from factorgraph.cavity.problem import Problem
 from factorgraph.errors import InputError, UnsupportedError
@@ -37,12 +38,20 @@ class Sweeper(ABC):
         """A copy of the messages."""
 
     @abstractmethod
-    def beliefs(self) -> Categorical:
+    def marginals(self) -> Array | Ragged:
         """A copy of the variables' marginals."""
 
     @abstractmethod
     def result(self, **report: Any) -> "SweptResult":
         """The measurements, in a result that also carries the solver's `report`. The run ends here."""
+
+
+class CategoricalSweeper(Sweeper):
+    @abstractmethod
+    def beliefs(self) -> Categorical: ...
+
+    def marginals(self) -> Array | Ragged:
+        return self.beliefs().probabilities
 
 
 class SweptResult(GraphResult, by_value=False):
@@ -76,6 +85,12 @@ class Ansatz(Frozen):
     ) -> Sweeper:
         """Messages on one graph. `start` is "uniform", a batch of messages, or another of the ansatz's starts."""
         raise UnsupportedError(f"{self} does not work on one graph: use fg.RS()")
+
+    def on_sites(
+        self, graph: FactorGraph, start: Any, rng: np.random.Generator, *, threads: int = 1
+    ) -> Sweeper:
+        """Like `on_graph`, with the messages expanded away so that the state is one row per variable."""
+        raise UnsupportedError(f"AMP needs fg.GaussianDense(): solve {self} with BeliefPropagation")
 
     def tuned(self, iterate: Iterate, start: Any) -> SweptResult:
         """The result on one graph. An ansatz with a free parameter iterates at several values of it."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.ansatz.base import Sweeper
+from factorgraph.ansatz.base import CategoricalSweeper
 from factorgraph.ansatz.bethe import BeliefResult
 from factorgraph.ansatz.decoding import MaxProductResult
 from factorgraph.arrays import Array, Segments
@@ -69,7 +69,7 @@ def sweep_variables(
     return change, skipped, contradiction
 
 
-class CavitySweeper(Sweeper):
+class CavitySweeper(CategoricalSweeper):
     """It works on weights while they stay in range, and on log-weights from then on.
 
     A forest is swept from the leaves to the roots and back, which is exact.

@@ -1,7 +1,7 @@
 """1RSB solutions on the ensemble, above an RS solution for the messages averaged over the pure states."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
@@ -35,7 +35,7 @@ class OneRSBResult(EnsembleResult, by_value=False):
     average: Any = None
     """The start from which to continue the messages averaged over the states."""
 
-    shown = ("kind", "x", "q0", "q1", "complexity", "free_entropy", "entropy", "overlap", "q_planted")
+    shown: ClassVar[tuple[str, ...]] = ("kind", "x", "q0", "q1", "complexity", "free_entropy", "entropy", "overlap", "q_planted")
 
     @property
     def q1(self) -> Estimate:
@@ -126,7 +126,8 @@ class Glasses:
         """Whether the complexity at x = 1 is negative, so that RS has the wrong free entropy."""
         return self.is_unstable or (self.at_one.complexity_if_glassy() or Estimate(0, 0)).sign(1e-12) < 0
 
-    def at(self, x: float, earlier: Glass | None = None) -> Glass:
+    def at(self, x: float, earlier: Glass | None = None, *, rough: bool = False) -> Glass:
+        """Surveys are costly, so a `rough` one, for a search, is measured only briefly."""
         if x == 1 and not self.inner:
             return self._at_one(earlier)
         if self.factorised:
@@ -137,7 +138,8 @@ class Glasses:
             )
             kind = "symmetric surveys" if self.symmetric else "surveys"
         start = earlier.solution if earlier and earlier.kind == kind else FROZEN
-        return Glass(self.method.solve(tower, start, self.average, final=self.final), kind, x)
+        final = self.final and not (rough and tower.surveys)
+        return Glass(self.method.solve(tower, start, self.average, final=final), kind, x)
 
     def _at_one(self, earlier: Glass | None) -> Glass:
         start = earlier.solution if earlier and earlier.kind == "x = 1" else FROZEN
@@ -158,13 +160,14 @@ class Glasses:
 
     def physical(self, first: float | None = None) -> tuple[Estimate, ParisiSearch[Glass]]:
         """The Parisi parameter, and the search that found it."""
-        search = ParisiSearch[Glass](self.at, Glass.complexity_if_glassy)
+        search = ParisiSearch[Glass](partial(self.at, rough=True), Glass.complexity_if_glassy)
         if not self.is_condensed:
             search.glassy[1.0] = self.at_one
             return Estimate(1, 0), search
         strength = sum(
             family.span(self.prior is not None) * family.degree for family in self.problem.ensemble.families
         )
+        first = first or (self.prior.tower.parisi_x if self.prior else None)
         return search.find(first or min(0.3, 8 / max(strength, 1)), 1e-7), search
 
     def result(self, glass: Glass, x: Estimate, ansatz: Any, neighbour: Glass | None = None) -> OneRSBResult:

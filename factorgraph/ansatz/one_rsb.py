@@ -75,7 +75,10 @@ class OneRSB(Ansatz):
         else:
             x, search = glasses.physical(earlier.x if earlier and earlier.x < 1 else None)
             neighbour = search.glassy.get(search.nearest(x.value, 2 * x.error) or 0) if x.error else None
-            result = glasses.result(search.glassy.get(x.value) or search.solve(x.value), x, self, neighbour)
+            glass = search.glassy.get(search.nearest(x.value) or 0)
+            if glass is None or glass.x != x.value or glass.solution.tower.surveys:
+                glass = glasses.at(x.value, glass)
+            result = glasses.result(glass, x, self, neighbour)
         return result.replace(average=average if average.tower.points[-1] is None else start)
 
 

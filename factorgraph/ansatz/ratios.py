@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.ansatz.base import Sweeper
+from factorgraph.ansatz.base import CategoricalSweeper
 from factorgraph.ansatz.bethe import BeliefResult
 from factorgraph.arrays import Array, log
 from factorgraph.graph import FactorGraph
@@ -75,7 +75,7 @@ def _store(totals: Array, incoming: Array, damping: float, stored: Array) -> Any
     return largest
 
 
-class RatioSweeper(Sweeper):
+class RatioSweeper(CategoricalSweeper):
     def __init__(self, graph: FactorGraph, messages: Categorical | None, threads: int) -> None:
         self.graph = graph
         self.pairs = pairs = pair_layout(graph.layout)

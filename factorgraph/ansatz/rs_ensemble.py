@@ -88,7 +88,7 @@ def uninformative_point(problem: Problem, prior: Solution, uniform: bool) -> Poi
 
 def symmetric_stability(problem: Problem) -> Stability | None:
     """Of the solution that uniform messages flow to, with no knowledge of a signal, if its messages are points."""
-    points = [_point_from(problem, {"uniform": 1.0})]
+    points = [None if problem.is_dense else _point_from(problem, {"uniform": 1.0})]
     if problem.planted and points[0] is not None:
         points.append(find_point(problem.ensemble, True, points[0].cavities, move=False))
     return None if None in points else point_stability(problem.ensemble, [point for point in points if point])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.ansatz.base import Sweeper, SweptResult
+from factorgraph.ansatz.base import CategoricalSweeper, SweptResult
 from factorgraph.ansatz.rs import starting_messages
 from factorgraph.arrays import Array, Segments, log
 from factorgraph.cavity.starting import frozen_states
@@ -59,7 +59,7 @@ class SurveyResult(SweptResult, MarginalResult, by_value=False):
         return self.q1 - self.q0 > 1e-4
 
 
-class SurveySweeper(Sweeper):
+class SurveySweeper(CategoricalSweeper):
     def __init__(
         self, graph: FactorGraph, x: float, inner: int | None, start: Any, rng: np.random.Generator
     ) -> None:

@@ -116,6 +116,25 @@ def any_lane(condition: Any) -> bool:
     return bool(condition)
 
 
+def lane_sum(value: Any) -> Any:
+    """The sum over the lanes."""
+
+
+def ramp(value: Any) -> Any:
+    """`value` plus the number of each lane, from 0."""
+
+
+def _sum(builder: Any, value: Any) -> Any:
+    prototype = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+    function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.vector.reduce.fadd.v{WIDTH}f64")
+    return builder.call(function, [ir.DoubleType()(0), value], fastmath=["reassoc"])
+
+
+_define(lane_sum, 1, _sum, types.float64)
+type_callable(ramp)(lambda _: lambda value: LANES(LANES))
+lower_builtin(ramp, _Lanes)(lambda _, builder, __, values: builder.fadd(values[0], _VECTOR(list(range(WIDTH)))))
+
+
 def _exponent(value: Any) -> Any:
     """floor(log2(value))."""
 
