@@ -3,8 +3,9 @@
 import argparse
 import platform
 
-from benchmarks import ensemble, harness, one_graph  # noqa: F401  (importing registers the benchmarks)
+from benchmarks import dense, ensemble, harness, one_graph, structured  # noqa: F401
 
+# Importing a module registers its benchmarks.
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(harness.BENCHMARKS)}; by default all")
 for peer in "pgmax", "graph-tool", "dwave":

@@ -51,3 +51,15 @@ def planted_population_numba(means, kappa, beta, sweeps):
             new[member] = (inputs[0] + inputs[1]) / (1 + inputs[0] * inputs[1])
         means, new = new, means
     return means
+
+
+def spherical_sweep_numpy(means, variances, scopes, couplings, multiplier):
+    """The cavity means and variances (M, 3) of the spherical 3-spin after one sweep, at a fixed multiplier."""
+    squares, couplings = means**2 + variances, couplings[:, np.newaxis]
+    fields = couplings * means[:, [1, 2, 0]] * means[:, [2, 0, 1]]
+    reactions = couplings**2 * squares[:, [1, 2, 0]] * squares[:, [2, 0, 1]] - fields**2
+    fields, reactions = (
+        np.bincount(scopes.ravel(), sent.ravel())[scopes] - sent for sent in (fields, reactions)
+    )
+    variances = 1 / (multiplier - reactions)
+    return fields * variances, variances

@@ -36,6 +36,21 @@ def pgmax_pairs(edges, tables, sweeps):
     return _time_pgmax(graph, started, edges.size, int(sweeps))
 
 
+def pgmax_clauses(scopes, signs, sweeps):
+    from pgmax import fgraph, fgroup, infer, vgroup  # noqa: F401
+
+    started, arity = perf_counter(), scopes.shape[1]
+    variables = vgroup.NDVarArray(num_states=2, shape=(int(scopes.max()) + 1,))
+    graph, names = fgraph.FactorGraph(variable_groups=variables), variables[:]
+    states = np.indices([2] * arity).reshape(arity, -1).T
+    for pattern in states:
+        chosen = scopes[((signs < 0) == pattern).all(axis=1)]
+        allowed = states[(states != pattern).any(axis=1)]
+        members = [[names[i] for i in scope] for scope in chosen.tolist()]
+        graph.add_factors(fgroup.EnumFactorGroup(variables_for_factors=members, factor_configs=allowed))
+    return _time_pgmax(graph, started, scopes.size, int(sweeps))
+
+
 def _graph_tool_graph(edges, couplings):
     import graph_tool
 

@@ -89,6 +89,16 @@ class Bank:
             second = reduce(np.bitwise_xor, states) != 0
         return np.where(second, *(weights[:, entry].reshape(-1, *[1] * len(states)) for entry in (1, 0)))
 
+    def turns(self) -> Array:
+        """For each axis, the order of the entries that puts it first. All axes must have equally many states."""
+        k, entries = len(self.shape), np.arange(self.log_weights.shape[1])
+        if self.rule == TABLE:
+            return np.array([np.moveaxis(entries.reshape(self.shape), axis, 0).ravel() for axis in range(k)])
+        marks = [
+            [2 + axis, *np.delete(entries[2:], axis)] if self.rule == CLAUSE else [] for axis in range(k)
+        ]
+        return np.array([[0, 1, *each] for each in marks])
+
     def adds_to(self, other: "Bank") -> bool:
         """Whether the two banks' rows can be added entry by entry."""
         return self.rule == other.rule != CLAUSE

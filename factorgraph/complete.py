@@ -13,7 +13,7 @@ from factorgraph.kernels.jit import inline, kernel, summing, window
 from factorgraph.limits import require_memory, require_room
 from factorgraph.threads import in_parallel
 
-SHARES, SMALLEST_SHARE = 16, 2**17
+SHARES, SMALLEST_SHARE = 16, 2**18
 """Sums are taken in at most this many parts, however many threads there are, so that they round alike."""
 
 
@@ -27,6 +27,13 @@ class AllScopes:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    @cached_property
+    def parts(self) -> tuple[list[slice], list[int]]:
+        """Ranges of factors that are about equally long, and the first variable of each."""
+        starts = np.cumsum([0] + [comb(self.n - 1 - first, self.shape[1] - 1) for first in range(self.n)])
+        firsts = np.searchsorted(starts, [part.start for part in parts_of(len(self))] + [len(self)])
+        return [slice(*ends) for ends in pairwise(starts[firsts].tolist())], firsts.tolist()
 
     @cached_property
     def listed(self) -> Array:
@@ -55,7 +62,11 @@ def nominal_degree(scopes: Scopes, n: int) -> float:
 
 
 def parts_of(count: int) -> list[slice]:
-    cuts = np.linspace(0, count, 2 + min(SHARES - 1, count // SMALLEST_SHARE)).astype(np.int64).tolist()
+    cuts = (
+        np.linspace(0, count, 1 + min(SHARES, 2 ** (count // SMALLEST_SHARE).bit_length()))
+        .astype(np.int64)
+        .tolist()
+    )
     return [slice(*ends) for ends in pairwise(cuts)]
 
 
@@ -116,11 +127,8 @@ def contract(
     scopes: Scopes, couplings: Array, values: Array, threads: int = 1, squared: bool = False
 ) -> Array:
     """Σ_{a ∋ i} J_a Π_{j ∈ a, j ≠ i} values_j for each variable i, or the same with J²."""
-    n, arity, parts = len(values), scopes.shape[1], parts_of(len(scopes))
-    if isinstance(scopes, AllScopes):
-        starts = np.cumsum([0] + [comb(n - 1 - first, arity - 1) for first in range(n)])
-        firsts = np.searchsorted(starts, [part.start for part in parts] + [len(scopes)])
-        parts = [slice(*starts[firsts[each : each + 2]]) for each in range(len(parts))]
+    n, arity = len(values), scopes.shape[1]
+    parts, firsts = scopes.parts if isinstance(scopes, AllScopes) else (parts_of(len(scopes)), [])
     sums, values = np.zeros((len(parts), n + 8)), np.array(values, float)
 
     def work(numbers: range) -> None:

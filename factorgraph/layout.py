@@ -9,7 +9,15 @@ from factorgraph.arrays import Array, Segments
 from factorgraph.banks import Block
 from factorgraph.errors import ContradictionError
 from factorgraph.kernels.local import Scratch, Weights
-from factorgraph.kernels.wiring import PORT, SLOT, Wiring, colour_greedily, fill_slots, search_breadth_first
+from factorgraph.kernels.wiring import (
+    PORT,
+    SLOT,
+    Known,
+    Wiring,
+    colour_greedily,
+    fill_slots,
+    search_breadth_first,
+)
 from factorgraph.merging import merge
 
 
@@ -79,6 +87,14 @@ class Layout:
         return colours
 
     @cached_property
+    def sweep_order(self) -> Array:
+        """By colour, and among neighbours in memory by degree, so that the processor foresees each loop's end."""
+        keys = (self.colours.astype(np.int64) * self.n + np.arange(self.n) // 4096 << 8) + self.degrees.clip(
+            max=255
+        )
+        return np.argsort(keys, kind="stable")
+
+    @cached_property
     def _search(self) -> tuple[Array, int]:
         order = np.empty(self.n, np.int64)
         return order, search_breadth_first(self.wiring, np.zeros(self.n, bool), order)
@@ -125,14 +141,15 @@ class Layout:
         relative = [bank.log_weights - np.maximum(bank.largest, lowest)[:, np.newaxis] for bank in banks]
         return Weights(np.exp(_joined(relative, float)), np.exp(self.relative_sites))
 
-    @property
-    def width(self) -> tuple[int, ...] | int:
-        """What kernels are specialised on: a tuple of q items if all variables have q states, and 0 otherwise.
-
-        Each q is compiled apart, which pays only for a large graph.
-        """
-        q = self.states.width or 0
-        return (0,) * q if 2 <= q <= 8 and len(self.wiring.variables) >= 5000 else 0
+    @cached_property
+    def known(self) -> Known:
+        """Each answer is compiled apart, which pays only for a large graph."""
+        q, first = self.states.width or 0, self.wiring.ports[:1]
+        if not 2 <= q <= 8 or len(self.wiring.variables) < 5000:
+            return Known()
+        if len(self.blocks) > 1 or first["arity"][0] > 8:
+            return Known((0,) * q)
+        return Known((0,) * q, (0,) * first["arity"][0], (0,) * (first["rule"][0] + 1))
 
     @cached_property
     def _scratch_sizes(self) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ def log_ring(layout: Layout, maximise: bool = False) -> Ring:
     return Max(negligible) if maximise else Log(negligible)
 
 
-def fastest_ring(layout: Layout, messages: Categorical) -> Ring:
+def fastest_ring(layout: Layout, messages: Categorical | None) -> Ring:
     """The linear ring if the weights and `messages` fit it, and the logarithmic one otherwise.
 
     A term of a factor's message multiplies one weight and k - 1 messages, which sets the floor of each.
@@ -26,7 +26,7 @@ def fastest_ring(layout: Layout, messages: Categorical) -> Ring:
     logarithmic = log_ring(layout)
     arity = max([2] + [block.arity for block in layout.blocks if block.bank.rule == TABLE])
     floor = SMALLEST_LOG / arity
-    smallest = messages.relative.min(initial=0.0, where=messages.relative > -np.inf)
+    smallest = messages.relative.min(initial=0.0, where=messages.relative > -np.inf) if messages else 0.0
     if min(smallest, -layout.span, -layout.site_span) < floor:
         return logarithmic
     return Linear(float(np.exp(logarithmic.negligible)), float(np.exp(floor)))

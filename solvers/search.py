@@ -55,7 +55,9 @@ class DecimationSearch(Solver):
             if run is not None and graph.log_weight(values := graph.domain.to_values(run.states)) > -np.inf:
                 solution = values
                 break
-        failure = f"{attempt + 1} attempts found no solution. There may still be one: raise restarts, or use Exact"
+        failure = (
+            f"{attempt + 1} attempts found no solution. There may still be one: raise restarts, or use Exact"
+        )
         return SearchResult(
             solver=self,
             seed=seed,

@@ -13,7 +13,7 @@ from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.local import Scratch, Weights, factor_message
 from factorgraph.kernels.rules import CLAUSE, TABLE, rule_message
 from factorgraph.kernels.semiring import Log, Ring, add
-from factorgraph.kernels.wiring import Wiring, message_of, slots_of, states_of
+from factorgraph.kernels.wiring import Known, Wiring, message_of, slots_of, states_of
 from factorgraph.merging import Part
 from factorgraph.messages import Categorical
 from factorgraph.results import ThermodynamicResult
@@ -35,7 +35,9 @@ def bethe_terms(
         for state in range(len(site)):
             belief[state] = site[state]
         for slot in slots_of(wiring, variable):
-            factor_message(ring, 0, wiring, weights.factors, slot, messages, scratch.work, incoming)
+            factor_message(
+                ring, Known(0, 0, 0), wiring, weights.factors, slot, messages, scratch.work, incoming
+            )
             outgoing, log_z = message_of(wiring, slot, messages), ring.zero
             for state in range(len(site)):
                 log_z = add(ring, log_z, incoming[state] + outgoing[state])

@@ -23,7 +23,7 @@ from factorgraph.kernels.local import (
     store,
 )
 from factorgraph.kernels.semiring import Linear, Ring
-from factorgraph.kernels.wiring import Wiring, states_of
+from factorgraph.kernels.wiring import Known, Wiring, states_of
 from factorgraph.messages import Categorical
 from factorgraph.rings import fastest_ring, from_ring, log_ring, messages_in, weights_in
 from factorgraph.threads import in_parallel, share_out
@@ -38,7 +38,7 @@ CACHED, AHEAD = 2**16, 4
 @kernel
 def sweep_variables(
     ring: Ring,
-    width: Any,
+    known: Known,
     wiring: Wiring,
     weights: Weights,
     variables: Array,
@@ -56,17 +56,23 @@ def sweep_variables(
     change, skipped, contradiction = 0.0, False, -1
     for place, variable in enumerate(variables):
         if len(seen) > CACHED and place + AHEAD < len(variables):
-            fetch_ahead(wiring, weights.factors, variables[place + AHEAD], seen)
-        status = gather(ring, width, wiring, weights, variable, seen, scratch)
+            fetch_ahead(known, wiring, weights.factors, variables[place + AHEAD], seen)
+        status = gather(ring, known, wiring, weights, variable, seen, scratch)
         if status == FINE:
-            belief = gathered_belief(width, wiring, variable, scratch)
-            change = store(ring, belief, 0.0, states_of(wiring, variable, beliefs), change)
-            change = scatter(ring, width, wiring, variable, damping, messages, scratch, change)
+            belief = gathered_belief(known, wiring, variable, scratch)
+            change = store(ring, known, belief, 0.0, states_of(wiring, variable, beliefs), change)
+            change = scatter(ring, known, wiring, variable, damping, messages, scratch, change)
         elif status != CONTRADICTION:
             skipped = True
         elif contradiction < 0:
             contradiction = variable
     return change, skipped, contradiction
+
+
+def kick_noise(size: float, states: Array, rng: np.random.Generator) -> Array:
+    """Negative log-weights for entries in these `states`: a random part, and a part that all messages share."""
+    tilt = rng.permutation(np.linspace(0, 0.5, int(states.max(initial=0)) + 1))
+    return np.asarray(-size * (rng.random(len(states)) + tilt[states]))
 
 
 class CavitySweeper(CategoricalSweeper):
@@ -83,7 +89,7 @@ class CavitySweeper(CategoricalSweeper):
         self.graph, self.maximise = graph, maximise
         layout = graph.layout
         self.exact = self.exact_on_forests and layout.is_forest
-        self._from_scratch = messages is None or self.exact
+        self.from_scratch = messages is None or self.exact
         if messages is None or self.exact:
             messages = Categorical(np.zeros(layout.messages.total), layout.messages)
         self.ring = log_ring(layout, maximise) if maximise or self.exact else fastest_ring(layout, messages)
@@ -93,7 +99,7 @@ class CavitySweeper(CategoricalSweeper):
             order = np.concatenate([layout.outward_order[::-1], layout.outward_order])
             rounds = [[(0, len(order))]]
         else:
-            order = np.argsort(layout.colours, kind="stable")
+            order = layout.sweep_order
             stages, cost = (
                 Segments(np.bincount(layout.colours)).starts,
                 Segments(layout.degrees[order]).starts,
@@ -120,7 +126,7 @@ class CavitySweeper(CategoricalSweeper):
 
             def work(job: tuple[Array, Scratch], weights: Weights = self._weights(jobs)) -> Any:  # noqa: B008
                 return sweep_variables(
-                    self.ring, layout.width, layout.wiring, weights, job[0], *moving, job[1]
+                    self.ring, layout.known, layout.wiring, weights, job[0], *moving, job[1]
                 )
 
             outcomes += in_parallel(work, jobs)
@@ -128,7 +134,7 @@ class CavitySweeper(CategoricalSweeper):
         if max(stuck) >= 0:
             raise ContradictionError(
                 f"the constraints and evidence leave no value for variable {next(i for i in stuck if i >= 0)}"
-                + ("" if self._from_scratch else ", or else the start contradicts them")
+                + ("" if self.from_scratch else ", or else the start contradicts them")
             )
         if any(skipped):
             self._messages = before
@@ -144,9 +150,7 @@ class CavitySweeper(CategoricalSweeper):
         self.ring = log_ring(self.graph.layout)
 
     def kick(self, size: float, rng: np.random.Generator) -> None:
-        rows = self.graph.layout.messages
-        tilt = rng.permutation(np.linspace(0, 0.5, int(self.graph.cardinalities.max())))
-        noise = -size * (rng.random(rows.total) + tilt[rows.columns()])
+        noise = kick_noise(size, self.graph.layout.messages.columns(), rng)
         if isinstance(self.ring, Linear):
             self._messages *= np.exp(noise)
         else:

@@ -1,7 +1,7 @@
 """Fixes variables one at a time from their beliefs: to sample (appendix A.2), or to decode a maximum."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from factorgraph.kernels.local import (
 )
 from factorgraph.kernels.random import pick, random_uniform
 from factorgraph.kernels.semiring import MAX, Ring, kind, plain
-from factorgraph.kernels.wiring import Wiring, message_of, scope_of, slots_of
+from factorgraph.kernels.wiring import Known, Wiring, message_of, scope_of, slots_of
 from factorgraph.layout import Layout
 from factorgraph.messages import Categorical
 from factorgraph.rings import log_ring, messages_in, weights_in
@@ -61,7 +61,7 @@ def _choose(ring: Ring, belief: Array, greedy: bool, uniform: float) -> int:
 @kernel
 def decimate(
     ring: Ring,
-    width: Any,
+    known: Known,
     wiring: Wiring,
     weights: Weights,
     run: Decimation,
@@ -87,10 +87,10 @@ def decimate(
             counters[HEAD] += 1
             if run.states[variable] != QUEUED:  # fixed while it waited
                 continue
-        status = gather(ring, width, wiring, weights, variable, run.messages, scratch)
+        status = gather(ring, known, wiring, weights, variable, run.messages, scratch)
         if status != FINE:
             return status
-        belief, slots = gathered_belief(width, wiring, variable, scratch), slots_of(wiring, variable)
+        belief, slots = gathered_belief(known, wiring, variable, scratch), slots_of(wiring, variable)
         if fixing:
             run.states[variable] = _choose(ring, belief, key < 0, random_uniform(key, counters[FIXED]))
             for state in range(len(belief)):
@@ -103,8 +103,8 @@ def decimate(
             counters[UPDATES] += 1
             counters[ALLOWANCE] -= 1
         later, new = (
-            registers(width, scratch.running, len(belief)),
-            registers(width, scratch.message, len(belief)),
+            registers(known.states, scratch.running, len(belief)),
+            registers(known.states, scratch.message, len(belief)),
         )
         largest, total = 0.0, 0.0
         for state in range(len(belief)):
@@ -113,8 +113,11 @@ def decimate(
         run.certainty[variable] = largest / total
         for number in range(len(slots) - 1, -1, -1):
             if not fixing:
-                cavity_message(ring, number, scratch, later, new)
-            if store(ring, new, 0.0, message_of(wiring, slots[number], run.messages), tolerance) > tolerance:
+                cavity_message(ring, known, number, scratch, later, new)
+            if (
+                store(ring, known, new, 0.0, message_of(wiring, slots[number], run.messages), tolerance)
+                > tolerance
+            ):
                 for other in scope_of(wiring, slots[number]):
                     if other != variable and run.states[other] == FREE:
                         run.states[other], run.queue[counters[TAIL] % n] = QUEUED, other
@@ -141,7 +144,7 @@ def fix_all(
     states, queue = np.full(n, FREE, np.int32), np.empty(n, np.int32)
     sureness = np.zeros(n) if certainty is None else certainty.copy()
     run = Decimation(order.copy(), messages_in(ring, messages), states, queue, sureness, counters)
-    fixed, scratch = (ring, layout.width, layout.wiring, weights_in(ring, layout), run), layout.scratch()
+    fixed, scratch = (ring, layout.known, layout.wiring, weights_in(ring, layout), run), layout.scratch()
     while (done := int(counters[FIXED])) < n:
         if greedy:
             rest = run.order[done:]

@@ -35,7 +35,17 @@ class OneRSBResult(EnsembleResult, by_value=False):
     average: Any = None
     """The start from which to continue the messages averaged over the states."""
 
-    shown: ClassVar[tuple[str, ...]] = ("kind", "x", "q0", "q1", "complexity", "free_entropy", "entropy", "overlap", "q_planted")
+    shown: ClassVar[tuple[str, ...]] = (
+        "kind",
+        "x",
+        "q0",
+        "q1",
+        "complexity",
+        "free_entropy",
+        "entropy",
+        "overlap",
+        "q_planted",
+    )
 
     @property
     def q1(self) -> Estimate:

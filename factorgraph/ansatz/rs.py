@@ -10,15 +10,19 @@ from factorgraph.ansatz.cavities import CavitySweeper
 from factorgraph.ansatz.mean_field import MeanFieldSweeper
 from factorgraph.ansatz.ratios import RatioSweeper
 from factorgraph.ansatz.rs_ensemble import solve_posterior, solve_root, stability_of
+from factorgraph.ansatz.tile_sweeps import TileSweeper
 from factorgraph.cavity.method import Method, Solution
 from factorgraph.cavity.problem import Problem
 from factorgraph.cavity.results import EnsembleResult, figures, first_trouble
 from factorgraph.errors import InputError
 from factorgraph.graph import FactorGraph
+from factorgraph.kernels.semiring import Linear
 from factorgraph.messages import Categorical
 from factorgraph.pairs import suits_pairs
 from factorgraph.results import MarginalResult
+from factorgraph.rings import fastest_ring
 from factorgraph.starts import Informed, Polarised
+from factorgraph.tiles import tile_layout
 
 
 class RS(Ansatz):
@@ -39,8 +43,11 @@ class RS(Ansatz):
         messages = None if uniform else starting_messages(sparse, start, rng)
         if sparse is not graph:
             return MeanFieldSweeper(graph, messages, threads)
-        if not maximise and not layout.is_forest and suits_pairs(layout):
-            return RatioSweeper(graph, messages, threads)
+        if not maximise and not layout.is_forest:
+            if suits_pairs(layout):
+                return RatioSweeper(graph, messages, threads)
+            if isinstance(ring := fastest_ring(layout, messages), Linear) and (tiled := tile_layout(layout)):
+                return TileSweeper(graph, tiled, ring, messages, threads)
         return CavitySweeper(graph, messages, threads, maximise)
 
     def on_ensemble(

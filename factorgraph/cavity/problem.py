@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import attrs
@@ -19,7 +18,6 @@ from factorgraph.edges import Edges
 from factorgraph.ensembles import Complete, Graphs
 from factorgraph.errors import ContradictionError, InputError, UnsupportedError
 from factorgraph.factors import checked_bank
-from factorgraph.kernels.rules import CLAUSE, TABLE
 from factorgraph.model import Model, Term, checked_terms, resolve_places
 from factorgraph.planted import Parts, PlantedModel
 from factorgraph.symmetry import Symmetry
@@ -225,13 +223,8 @@ def _total(like: Bank, banks: Mapping[str, Bank]) -> Bank:
 
 def _in_every_orientation(family: Family) -> Family:
     """A variable is equally likely to be on any axis of its factor. Unless that changes nothing, list each turn."""
-    shape, channel, k = family.truth.shape, family.channel, family.arity
-    if family.truth.rule not in (TABLE, CLAUSE) or k == 1:
-        return family
-    if family.truth.rule == CLAUSE:
-        turns = [np.append([0, 1], 2 + np.roll(np.arange(k), -axis)) for axis in range(k)]
-    else:
-        turns = [np.moveaxis(np.arange(prod(shape)).reshape(shape), axis, 0).ravel() for axis in range(k)]
+    channel, k = family.channel, family.arity
+    turns = family.truth.turns()
     tables = [family.truth.log_weights, *family.terms.values()]
 
     def law(turn: Array) -> Array:

@@ -152,7 +152,9 @@ class GaussianSweeper(FieldSweeper):
             scratch = np.empty((term.arity + 1, 3, TILE))
             for each in numbers:
                 ends = parts[each].start, parts[each].stop
-                sweep_factors(*fixed, *ends, self.fields, damping, self.sent[name], sums[each], links[each], scratch)
+                sweep_factors(
+                    *fixed, *ends, self.fields, damping, self.sent[name], sums[each], links[each], scratch
+                )
 
         threads = min(self.threads, len(parts))
         in_parallel(work, [range(thread, len(parts), threads) for thread in range(threads)])

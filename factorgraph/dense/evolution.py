@@ -45,7 +45,9 @@ class Equations:
         m, q0, gap = state[0], state[1] ** 2, state[2] ** 2
         powers, (low, high, top) = self.slope.coef, self.slope(np.array([q0, q0 + gap, 1.0]))
         # ξ'(q1) - ξ'(q0), without the cancellation that would hide a small gap
-        d = gap * sum(c * (q0 + gap) ** i * q0 ** (p - 1 - i) for p, c in enumerate(powers) if c for i in range(p))
+        d = gap * sum(
+            c * (q0 + gap) ** i * q0 ** (p - 1 - i) for p, c in enumerate(powers) if c for i in range(p)
+        )
         return self._solve(float(self.pull(m)), low, top - high, d, rows=True)
 
     def first(self, start: Start) -> Array:
@@ -57,7 +59,9 @@ class Equations:
 
 def _state(moments: Moments, chances: Array) -> Array:
     mean = (chances * moments.mean).sum()
-    mean = 0.0 if abs(mean) < 1e-15 * np.abs(moments.mean).max() or abs(mean) < 1e-30 else mean  # only rounding broke a symmetry
+    mean = (
+        0.0 if abs(mean) < 1e-15 * np.abs(moments.mean).max() or abs(mean) < 1e-30 else mean
+    )  # only rounding broke a symmetry
     return np.array([mean, np.sqrt(chances @ moments.mean**2), np.sqrt(chances @ moments.between)])
 
 

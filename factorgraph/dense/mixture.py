@@ -36,9 +36,8 @@ class Mixture:
             raise UnsupportedError("a dense planted model needs a prior without terms")
         for name, assumed in problem.assumed_channels.items():
             true, place = problem.channels[name], problem.places[name]
-            if (
-                not (isinstance(true, Spike) and isinstance(assumed, Spike))
-                or (place != Sites() and place.arity == 1)
+            if not (isinstance(true, Spike) and isinstance(assumed, Spike)) or (
+                place != Sites() and place.arity == 1
             ):
                 raise UnsupportedError(
                     f"StateEvolution needs {name!r} to be a fg.Spike, on all sites if on sites"

@@ -76,8 +76,15 @@ def _on_spin(x: float, a: float, d: float) -> tuple[float, float, float, float, 
         z = step * ramp(block * WIDTH + 0.5) - reach
         gain, mean = _log_cosh_and_tanh(a + width * z)
         weight, within = exp(x * (gain - base) - z * z / 2 - shift), 1 - mean * mean
-        weights, logs, squares = weights + weight, logs + weight * (gain - base), squares + weight * within * within
-        firsts, seconds = firsts + weight * (mean - centre), seconds + weight * (mean - centre) * (mean - centre)
+        weights, logs, squares = (
+            weights + weight,
+            logs + weight * (gain - base),
+            squares + weight * within * within,
+        )
+        firsts, seconds = (
+            firsts + weight * (mean - centre),
+            seconds + weight * (mean - centre) * (mean - centre),
+        )
     total = lane_sum(weights)
     first, log_z = lane_sum(firsts) / total, log(total * step / sqrt(2 * np.pi)) + shift
     average, between = centre + first, max(lane_sum(seconds) / total - first**2, 0.0)
@@ -114,31 +121,36 @@ def _measure(site: Site, fields: Array, moments: Array) -> None:
             moments[row, each] = value
 
 
-def _multiplier(x: float, fields: Array, chances: Any) -> float:
-    """The λ at which ⟨s²⟩ averages to one. From above all poles, Newton's steps on a convex function only climb."""
-    a, b, d = fields
-    poles = b + x * d
-    distances = poles.max() - poles
-    gap = min(0.5, float(np.broadcast_to(chances, a.shape)[poles.argmax()]) / 2) if np.ptp(poles) else 0.5
+@kernel
+def _multiplier(x: float, fields: Array, chances: Array) -> float:
+    """The λ at which ⟨s²⟩ averages to one: Newton's steps on its distance from the highest pole."""
+    pole, gap = -np.inf, 0.5
+    for each in range(len(chances)):
+        pole = max(pole, fields[1, each] + x * fields[2, each])
     for _ in range(200):
-        outer, inner = 1 / (gap + distances), 1 / (gap + distances + x * d)
-        squares, between = (a * outer) ** 2, d * inner * outer
-        excess = (chances * (squares + between + inner)).sum()
-        slope = (chances * (2 * squares * outer + between * (inner + outer) + inner**2)).sum()
-        step = (excess - 1) / slope * (excess**0.5 if excess > 1 else 1)
+        excess = slope = 0.0
+        for each in range(len(chances)):
+            a, b, d = fields[0, each], fields[1, each], fields[2, each]
+            distance = gap + (pole - (b + x * d))
+            outer, inner = 1 / distance, 1 / (distance + x * d)
+            square, between = (a * outer) ** 2, d * inner * outer
+            excess += chances[each] * (square + between + inner)
+            slope += chances[each] * (2 * square * outer + between * (inner + outer) + inner**2)
+        step = (excess - 1) / slope * sqrt(excess)
         gap = max(gap + step, gap / 4)
         if abs(step) < 1e-12 * gap:
             break
-    return float(poles.max() + gap)
+    return pole + gap
 
 
-def solve_sites(site: Site, fields: Array, chances: Any = None) -> tuple[Site, Moments]:
+def solve_sites(site: Site, fields: Array, chances: Array | None = None) -> tuple[Site, Moments]:
     """The moments in `fields` (3, n), which have these `chances` or equal ones, under the constraint if any."""
+    fields, n = np.ascontiguousarray(fields), fields.shape[1]
     if site.spherical:
         site = site._replace(
-            multiplier=_multiplier(site.x, fields, 1 / fields.shape[1] if chances is None else chances)
+            multiplier=_multiplier(site.x, fields, np.full(n, 1 / n) if chances is None else chances)
         )
-    _measure(site, np.ascontiguousarray(fields), moments := np.empty((6, fields.shape[1])))
+    _measure(site, fields, moments := np.empty((6, n)))
     return site, Moments(*moments)
 
 

@@ -79,15 +79,18 @@ window = intrinsic(_window)
 """`window(array, start, length)` is a slice of a flat, contiguous array, without a slice's costly tests of range."""
 
 
-def _width_or(_: Any, width: Any, states: Any) -> Any:
+def _known_or(_: Any, width: Any, states: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return arguments[1].type(len(width)) if isinstance(width, numba.types.UniTuple) else arguments[1]
 
     return numba.int64(width, numba.int64), generate
 
 
-width_or = intrinsic(_width_or)
-"""`width_or(width, states)` is a constant, the length of `width`, if that is a tuple, and else `states`."""
+known_or = intrinsic(_known_or)
+"""`known_or(width, states)` is a constant, the length of `width`, if that is a tuple, and else `states`.
+
+A loop unrolls only if the function that it is written in knows its length, so `width` is passed all the way down.
+"""
 
 
 def _registers(_: Any, width: Any, scratch: Any, states: Any) -> Any:

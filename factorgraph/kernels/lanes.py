@@ -73,6 +73,10 @@ def _nonzero(builder: Any, value: Any) -> Any:
     return builder.fcmp_unordered("!=", value, _VECTOR(None))
 
 
+def _ones(builder: Any, mask: Any) -> Any:
+    return builder.select(mask, _VECTOR(1.0), _VECTOR(None))
+
+
 def _builtin(name: str) -> Callable[..., Any]:
     def generate(builder: Any, value: Any) -> Any:
         prototype = ir.FunctionType(_VECTOR, [_VECTOR])
@@ -87,9 +91,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
         _define(_function, 2, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=["contract"]))
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(
-        getattr(operator, _name), 2, lambda b, x, y, sign=_sign: b.uitofp(b.fcmp_ordered(sign, x, y), _VECTOR)
-    )
+    _define(getattr(operator, _name), 2, lambda b, x, y, sign=_sign: _ones(b, b.fcmp_ordered(sign, x, y)))
 _define(max, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define(min, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _define(abs, 1, _builtin("fabs"))
@@ -126,13 +128,17 @@ def ramp(value: Any) -> Any:
 
 def _sum(builder: Any, value: Any) -> Any:
     prototype = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.vector.reduce.fadd.v{WIDTH}f64")
+    function = cgutils.get_or_insert_function(
+        builder.module, prototype, f"llvm.vector.reduce.fadd.v{WIDTH}f64"
+    )
     return builder.call(function, [ir.DoubleType()(0), value], fastmath=["reassoc"])
 
 
 _define(lane_sum, 1, _sum, types.float64)
 type_callable(ramp)(lambda _: lambda value: LANES(LANES))
-lower_builtin(ramp, _Lanes)(lambda _, builder, __, values: builder.fadd(values[0], _VECTOR(list(range(WIDTH)))))
+lower_builtin(ramp, _Lanes)(
+    lambda _, builder, __, values: builder.fadd(values[0], _VECTOR(list(range(WIDTH))))
+)
 
 
 def _exponent(value: Any) -> Any:
@@ -201,6 +207,19 @@ def _implement(function: Any, implementation: Any) -> None:
 
 for _function, _implementation in (math.exp, _exp), (math.log, _log), (math.log1p, _log1p):
     _implement(_function, _implementation)
+
+
+def _from_bits(_: Any, bits: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        own = _BITS([1 << lane for lane in range(WIDTH)])
+        chosen = builder.and_(spread(builder, builder.zext(values[0], ir.IntType(64))), own)
+        return _ones(builder, builder.icmp_unsigned("==", chosen, own))
+
+    return LANES(types.uint32), generate
+
+
+from_bits = intrinsic(_from_bits)
+"""Each bit of a number in its own lane, from the lowest."""
 
 
 def _reinterpreted(element: Any, count: Callable[[Any, Any], Any]) -> Any:
@@ -286,3 +305,16 @@ def look_up(numbers: Any, start: int, stride: int, index: Any, count: int) -> An
     return (
         select(numbers, start, stride, index, count) if count <= 8 else take(numbers, start, index * stride)
     )
+
+
+def either(pair: Any, second: Any) -> Any:
+    """pair[second], for 0 or 1. On one number `where` would be a branch, which the processor can't foresee."""
+
+
+def _compiled_either(pair, second):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+    if second == LANES:
+        return lambda pair, second: where(second, pair[1], pair[0])
+    return lambda pair, second: pair[np.uint64(second)]
+
+
+overload(either, jit_options={"forceinline": True, "_nrt": False})(_compiled_either)

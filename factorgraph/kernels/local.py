@@ -6,18 +6,24 @@ The stored messages are the cavity marginals ν_{i→a}. Updating variable i fir
 
 and then *scatters* ν_{i→a} ∝ φ_i Π_{b≠a} m_{b→i}. Running products from both ends replace a division,
 so that zeros stay exact.
-
-Each function takes a `width`, from `Layout.width`. If that is a tuple, every variable has as many states as the
-tuple has items. The compiler then knows that number, unrolls the loops, and keeps a message in registers.
 """
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, prefetch, registers, view, width_or, window
+from factorgraph.kernels.jit import inline, known_or, prefetch, registers, view, window
 from factorgraph.kernels.rules import TABLE, binary_message, pair_message, table_message
 from factorgraph.kernels.semiring import LINEAR, Ring, blend, kind, largest_change, normalise, times
-from factorgraph.kernels.wiring import Wiring, count_states, message_of, shape_of, slots_of, weights_of
+from factorgraph.kernels.wiring import (
+    Known,
+    Wiring,
+    count_states,
+    port_of,
+    shape_of,
+    slots_of,
+)
 
 HUB = 16
 """A variable in more factors normalises what they send, so that the product stays in range."""
@@ -46,7 +52,7 @@ class Scratch(NamedTuple):
 @inline
 def factor_message(
     ring: Ring,
-    width: Any,
+    known: Known,
     wiring: Wiring,
     weights: Array,
     slot: Any,
@@ -55,52 +61,68 @@ def factor_message(
     sent: Array,
 ) -> None:
     """Write m_{a→i} for one slot to `sent`, not normalised."""
-    port, entries = wiring.ports[slot.port], weights_of(wiring, slot, weights)
-    cavities = window(messages, port.first_message + slot.factor * port.width, port.width)
+    port = port_of(known, wiring, slot)
+    entries, cavities = (
+        window(weights, port.first_weight, port.entries),
+        window(messages, port.start, port.width),
+    )
     if port.arity == 2:
-        other = window(cavities, 0 if port.axis else len(sent), width_or(width, port.width - port.states))
-        pair_message(ring, port.rule, port.axis, entries, other, sent)
+        other = window(
+            cavities, (1 - port.axis) * len(sent), known_or(known.states, port.width - port.states)
+        )
+        pair_message(ring, known.states, port.rule, port.axis, entries, other, sent)
     elif port.rule != TABLE and len(sent) == 2:
-        sent[0], sent[1] = binary_message(ring, port.rule, port.axis, entries, cavities)
+        sent[0], sent[1] = binary_message(ring, known.arity, port.rule, port.axis, entries, cavities)
     else:
         table_message(ring, shape_of(wiring, slot), port.axis, entries, cavities, work)
-        for state in range(len(sent)):
+        for state in range(known_or(known.states, len(sent))):
             sent[state] = work[state]
 
 
 @inline
-def fetch_ahead(wiring: Wiring, weights: Array, variable: int, messages: Array) -> None:
+def fetch_ahead(known: Known, wiring: Wiring, weights: Array, variable: int, messages: Array) -> None:
     """Ask the processor for what the variable's factors hold."""
-    for slot in slots_of(wiring, variable):
-        port = wiring.ports[slot.port]
-        start = port.first_message + slot.factor * port.width
-        prefetch(messages, start)
-        prefetch(messages, start + port.width - 1)
+    slots = slots_of(wiring, variable)
+    for number in range(len(slots)):
+        port = port_of(known, wiring, slots[np.uint64(number)])
+        prefetch(messages, port.start)
+        prefetch(messages, port.start + port.width - 1)
         if len(weights) > 2**16:
-            for entry in range(0, min(port.entries + 7, 64), 8):
-                prefetch(weights, port.first_weight + slot.row * port.entries + entry)
+            for quarter in range(4):
+                prefetch(weights, port.first_weight + (quarter * 86 * (port.entries - 1) >> 8))
 
 
 @inline
 def gather(
-    ring: Ring, width: Any, wiring: Wiring, weights: Weights, variable: int, messages: Array, scratch: Scratch
+    ring: Ring,
+    known: Known,
+    wiring: Wiring,
+    weights: Weights,
+    variable: int,
+    messages: Array,
+    scratch: Scratch,
 ) -> int:
     """Fill `scratch` for one variable, and return FINE, CONTRADICTION or OUT_OF_RANGE.
 
     Every term of the belief is at most one, so the product of the non-zero ones bounds all that
     `scatter` will form: one test of it guards against underflow before anything is written.
     """
-    states, slots = count_states(width, wiring, variable), slots_of(wiring, variable)
+    states, slots = count_states(known, wiring, variable), slots_of(wiring, variable)
     site = window(weights.sites, wiring.first_state[variable], states)
-    product, nonzero = registers(width, scratch.running, states), registers(width, scratch.nonzero, states)
-    message = registers(width, scratch.message, states)
+    product, nonzero = (
+        registers(known.states, scratch.running, states),
+        registers(known.states, scratch.nonzero, states),
+    )
+    message = registers(known.states, scratch.message, states)
     for state in range(states):
         product[state] = site[state]
         nonzero[state] = site[state] if site[state] != ring.zero else ring.one
     for number in range(len(slots)):
-        factor_message(ring, width, wiring, weights.factors, slots[number], messages, scratch.work, message)
+        factor_message(
+            ring, known, wiring, weights.factors, slots[np.uint64(number)], messages, scratch.work, message
+        )
         if len(slots) > HUB or kind(ring) != LINEAR:
-            normalise(ring, message, False)
+            normalise(ring, known.states, message, False)
         incoming = window(scratch.incoming, number * states, states)
         before = window(scratch.products, number * states, states)
         for state in range(states):
@@ -108,51 +130,61 @@ def gather(
             product[state] = times(ring, product[state], message[state])
             if kind(ring) == LINEAR:
                 nonzero[state] *= message[state] + (message[state] == 0)
-    smallest, total = nonzero[0], normalise(ring, product, True)
-    belief = gathered_belief(width, wiring, variable, scratch)
+    smallest, total = nonzero[0], normalise(ring, known.states, product, True)
+    belief = gathered_belief(known, wiring, variable, scratch)
     for state in range(states):
         belief[state], smallest = product[state], min(smallest, nonzero[state])
     return OUT_OF_RANGE if smallest < ring.floor else CONTRADICTION if total == ring.zero else FINE
 
 
 @view
-def gathered_belief(width: Any, wiring: Wiring, variable: int, scratch: Scratch) -> Any:
+def gathered_belief(known: Known, wiring: Wiring, variable: int, scratch: Scratch) -> Any:
     """b_i, as `gather` left it."""
-    states = count_states(width, wiring, variable)
+    states = count_states(known, wiring, variable)
     return window(scratch.products, states * len(slots_of(wiring, variable)), states)
 
 
 @inline
-def store(ring: Ring, new: Array, damping: float, stored: Array, change: float) -> float:
-    """Replace the start of `stored`, and return the larger of `change` and the undamped change."""
-    for state in range(len(new)):
-        change = largest_change(ring, new[state], stored[state], change)
-    if damping:
-        for state in range(len(new)):
-            new[state] = blend(ring, new[state], stored[state], damping)
-    for state in range(len(new)):
+def store(ring: Ring, known: Known, new: Array, damping: float, stored: Array, change: float) -> float:
+    """Replace `stored`, and return the larger of `change` and the undamped change.
+
+    Few messages set a record, and the test for one needs no division.
+    """
+    states, record = known_or(known.states, len(new)), kind(ring) != LINEAR
+    for state in range(states):
+        record |= abs(new[state] - stored[state]) > change * max(new[state] + stored[state], ring.negligible)
+    if record or damping:
+        for state in range(states):
+            change = largest_change(ring, new[state], stored[state], change)
+            new[state] = blend(ring, new[state], stored[state], damping) if damping else new[state]
+    for state in range(states):
         stored[state] = new[state]
     return change
 
 
 @inline
-def cavity_message(ring: Ring, number: int, scratch: Scratch, later: Array, cavity: Array) -> None:
+def cavity_message(
+    ring: Ring, known: Known, number: int, scratch: Scratch, later: Array, cavity: Array
+) -> None:
     """ν_{i→a} for slot `number` of the gathered variable.
 
     Call it from the last slot down to the first. `later` starts as ones, and collects the messages passed.
     """
-    before = window(scratch.products, number * len(cavity), len(cavity))
-    incoming = window(scratch.incoming, number * len(cavity), len(cavity))
-    for state in range(len(cavity)):
+    states = known_or(known.states, len(cavity))
+    before, incoming = (
+        window(scratch.products, number * states, states),
+        window(scratch.incoming, number * states, states),
+    )
+    for state in range(states):
         cavity[state] = times(ring, before[state], later[state])
         later[state] = times(ring, later[state], incoming[state])
-    normalise(ring, cavity, True)
+    normalise(ring, known.states, cavity, True)
 
 
 @inline
 def scatter(
     ring: Ring,
-    width: Any,
+    known: Known,
     wiring: Wiring,
     variable: int,
     damping: float,
@@ -161,13 +193,17 @@ def scatter(
     change: float,
 ) -> float:
     """Write all messages of the gathered variable, and return the larger of `change` and theirs."""
-    states, slots = count_states(width, wiring, variable), slots_of(wiring, variable)
-    later, cavity = registers(width, scratch.running, states), registers(width, scratch.message, states)
+    states, slots = count_states(known, wiring, variable), slots_of(wiring, variable)
+    later, cavity = (
+        registers(known.states, scratch.running, states),
+        registers(known.states, scratch.message, states),
+    )
     for state in range(states):
         later[state] = ring.one
     for number in range(len(slots) - 1, -1, -1):
-        cavity_message(ring, number, scratch, later, cavity)
+        cavity_message(ring, known, number, scratch, later, cavity)
+        port = port_of(known, wiring, slots[np.uint64(number)])
         change = store(
-            ring, cavity, damping, message_of(wiring, window(slots, number, 1)[0], messages), change
+            ring, known, cavity, damping, window(messages, port.start + port.offset, states), change
         )
     return change

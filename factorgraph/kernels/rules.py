@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, kernel, window
-from factorgraph.kernels.lanes import where
+from factorgraph.kernels.jit import inline, kernel, known_or, window
+from factorgraph.kernels.lanes import either
 from factorgraph.kernels.semiring import Ring, add, times
 
 TABLE, PARITY, POTTS, CLAUSE = range(4)
@@ -50,22 +50,25 @@ def find_entries(
 
 
 @inline
-def pair_message(ring: Ring, rule: int, axis: int, weights: Array, cavity: Array, sent: Array) -> None:
+def pair_message(
+    ring: Ring, size: Any, rule: int, axis: int, weights: Array, cavity: Array, sent: Array
+) -> None:
     """m(s) = Σ_t ψ(s, t) ν(t). For POTTS the other states are summed from both ends, so that zeros stay exact."""
+    states, others = known_or(size, len(sent)), known_or(size, len(cavity))
     if rule == POTTS:
-        same, different, before, after = weights[0], weights[1], cavity[0], cavity[len(sent) - 1]
+        same, different, before, after = weights[0], weights[1], cavity[0], cavity[states - 1]
         sent[0] = ring.zero
-        for state in range(1, len(sent)):
+        for state in range(1, states):
             sent[state], before = before, add(ring, before, cavity[state])
-        for state in range(len(sent) - 2, -1, -1):
+        for state in range(states - 2, -1, -1):
             sent[state], after = add(ring, sent[state], after), add(ring, after, cavity[state])
-        for state in range(len(sent)):
+        for state in range(states):
             sent[state] = add(ring, times(ring, same, cavity[state]), times(ring, different, sent[state]))
         return
-    stride, jump = (1, len(sent)) if axis else (len(cavity), 1)
-    for state in range(len(sent)):
+    stride, jump = others + axis * (1 - others), 1 + axis * (states - 1)
+    for state in range(states):
         total = times(ring, weights[np.uint64(state * stride)], cavity[0])
-        for other in range(1, len(cavity)):
+        for other in range(1, others):
             total = add(
                 ring, total, times(ring, weights[np.uint64(state * stride + other * jump)], cavity[other])
             )
@@ -95,10 +98,10 @@ def table_message(ring: Ring, shape: Any, axis: int, table: Array, cavities: Arr
 
 
 @inline
-def _parity_message(ring: Ring, axis: int, weights: Array, cavities: Array) -> Any:
+def _parity_message(ring: Ring, arity: Any, axis: int, weights: Array, cavities: Array) -> Any:
     """Carry the weights of an even and of an odd remainder through the other variables."""
     even, odd = weights[0], weights[1]
-    for number in range(len(cavities) // 2 - 1):
+    for number in range(known_or(arity, len(cavities) // 2) - 1):
         cavity = window(cavities, 2 * (number + (number >= axis)), 2)
         even, odd = (
             add(ring, times(ring, even, cavity[0]), times(ring, odd, cavity[1])),
@@ -108,29 +111,30 @@ def _parity_message(ring: Ring, axis: int, weights: Array, cavities: Array) -> A
 
 
 @inline
-def _clause_message(ring: Ring, axis: int, weights: Array, cavities: Array) -> Any:
+def _clause_message(ring: Ring, arity: Any, axis: int, weights: Array, cavities: Array) -> Any:
     """Carry the weights that `none` and that `some` of the other variables are true."""
     none, some = weights[0], weights[0]
-    for number in range(len(cavities) // 2 - 1):
+    for number in range(known_or(arity, len(cavities) // 2) - 1):
         other = number + (number >= axis)
         cavity, flipped = window(cavities, 2 * other, 2), _false_state(weights, other)
-        false, true = where(flipped, cavity[1], cavity[0]), where(flipped, cavity[0], cavity[1])
+        false, true = either(cavity, flipped), either(cavity, 1 - flipped)
         if number:
             some = add(ring, times(ring, some, add(ring, false, true)), times(ring, none, true))
             none = times(ring, none, false)
         else:
             none, some = false, true
-    false = add(ring, times(ring, weights[0], none), times(ring, weights[1], some))
-    true, flipped = times(ring, weights[1], add(ring, none, some)), _false_state(weights, axis)
-    return where(flipped, true, false), where(flipped, false, true)
+    satisfied, alone = times(ring, weights[1], some), either(weights, _false_state(weights, axis))
+    return add(ring, satisfied, times(ring, alone, none)), add(
+        ring, satisfied, times(ring, weights[np.uint64(2 + axis)], none)
+    )
 
 
 @inline
-def binary_message(ring: Ring, rule: int, axis: int, weights: Array, cavities: Array) -> Any:
+def binary_message(ring: Ring, arity: Any, rule: int, axis: int, weights: Array, cavities: Array) -> Any:
     """The two weights that a PARITY or a CLAUSE sends."""
     if rule == PARITY:
-        return _parity_message(ring, axis, weights, cavities)
-    return _clause_message(ring, axis, weights, cavities)
+        return _parity_message(ring, arity, axis, weights, cavities)
+    return _clause_message(ring, arity, axis, weights, cavities)
 
 
 @inline
@@ -145,8 +149,8 @@ def rule_message(
     """
     if len(shape) == 2:
         other = window(cavities, 0 if axis else shape[0], shape[1 - axis])
-        pair_message(ring, rule, axis, weights, other, window(work, 0, shape[axis]))
+        pair_message(ring, shape, rule, axis, weights, other, window(work, 0, shape[axis]))
     elif rule == TABLE:
         table_message(ring, shape, axis, weights, cavities, work)
     else:
-        work[0], work[1] = binary_message(ring, rule, axis, weights, cavities)
+        work[0], work[1] = binary_message(ring, 0, rule, axis, weights, cavities)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numba.extending import overload
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline
+from factorgraph.kernels.jit import inline, known_or
 from factorgraph.kernels.lanes import where
 
 LINEAR, LOG, MAX = range(3)
@@ -90,18 +90,16 @@ def plain(ring: Ring, weight: Any) -> Any:
 
 
 @inline
-def normalise(ring: Ring, weights: Array, by_sum: bool) -> Any:
+def normalise(ring: Ring, size: Any, weights: Array, by_sum: bool) -> Any:
     """Divide `weights` by the largest, or in the linear ring `by_sum`, and return that. Zeros stay zeros."""
-    largest = weights[0]
-    for state in range(1, len(weights)):
-        largest = (
-            largest + weights[state] if by_sum and kind(ring) == LINEAR else max(largest, weights[state])
-        )
-    scale = where(largest == ring.zero, ring.one, 1 / largest if kind(ring) == LINEAR else 0 - largest)
-    for state in range(len(weights)):
+    total, states = weights[0], known_or(size, len(weights))
+    for state in range(1, states):
+        total = total + weights[state] if by_sum and kind(ring) == LINEAR else max(total, weights[state])
+    scale = 1 / max(total, 1e-300) if kind(ring) == LINEAR else where(total == ring.zero, 0.0, 0 - total)
+    for state in range(states):
         weight = times(ring, weights[state], scale)
         weights[state] = weight if kind(ring) == LINEAR else raised_to(ring, weight, LOWEST_LOG)
-    return largest
+    return total
 
 
 @inline
@@ -111,15 +109,20 @@ def raised_to(ring: Ring, weight: Any, floor: float) -> Any:
 
 
 @inline
-def largest_change(ring: Ring, new: float, old: float, so_far: float) -> float:
+def relative_change(ring: Ring, new: Any, old: Any) -> Any:
+    """Of a weight in the linear ring."""
+    return abs(new - old) / max(new + old, ring.negligible + 1e-300)
+
+
+@inline
+def largest_change(ring: Ring, new: Any, old: Any, so_far: Any) -> Any:
     """The larger of `so_far` and the relative change |new - old| / (new + old).
 
     Below the ring's negligible weight the change counts in proportion to the weight, because hard
     constraints can drive a weight towards zero for ever.
     """
     if kind(ring) == LINEAR:
-        scale = max(new + old, ring.negligible)
-        return abs(new - old) / scale if abs(new - old) > so_far * scale else so_far
+        return max(so_far, relative_change(ring, new, old))
     if new == old:
         return so_far
     change, size = min(1.0, abs(new - old) / 2), max(new, old) - ring.negligible

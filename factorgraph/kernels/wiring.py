@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.arrays import Array
-from factorgraph.kernels.jit import inline, kernel, view, width_or, window
+from factorgraph.kernels.jit import inline, kernel, known_or, view, window
 from factorgraph.kernels.random import random_bits
 
 PORT = np.dtype(
@@ -35,6 +35,47 @@ class Wiring(NamedTuple):
     first_state: Array  # (n + 1,) where each variable's states start in an array over all states
 
 
+class Known(NamedTuple):
+    """What the compiler may know of a graph. Each field is 0, or a tuple whose length is the number.
+
+    With these constants it unrolls the loops, drops the other rules, and keeps a message in registers.
+    """
+
+    states: Any = 0  # of every variable
+    arity: Any = 0  # of the only block
+    rule: Any = 0  # of the only block, plus one
+
+
+class Port(NamedTuple):
+    """The fields of PORT that message passing reads."""
+
+    rule: int
+    arity: int
+    axis: int
+    start: int  # of the slot's factor in the messages
+    width: int
+    offset: int
+    states: int
+    first_weight: int  # of the slot's factor
+    entries: int
+
+
+@inline
+def port_of(known: Known, wiring: Wiring, slot: Any) -> Port:
+    q, k, factor, row = (
+        known_or(known.states, 0),
+        known_or(known.arity, 0),
+        np.int64(slot.factor),
+        np.int64(slot.row),
+    )
+    if k:
+        rule, axis, entries = known_or(known.rule, 0) - 1, np.int64(slot.port), wiring.ports[0].entries
+        return Port(rule, k, axis, factor * q * k, q * k, axis * q, q, row * entries, entries)  # type: ignore[arg-type]
+    own = wiring.ports[slot.port]
+    start, first = own.first_message + factor * own.width, own.first_weight + row * own.entries
+    return Port(own.rule, own.arity, own.axis, start, own.width, own.offset, own.states, first, own.entries)
+
+
 @view
 def slots_of(wiring: Wiring, variable: int) -> Any:
     ends = window(wiring.first_slot, variable, 2)
@@ -42,9 +83,9 @@ def slots_of(wiring: Wiring, variable: int) -> Any:
 
 
 @inline
-def count_states(width: Any, wiring: Wiring, variable: int) -> Any:
+def count_states(known: Known, wiring: Wiring, variable: int) -> Any:
     ends = window(wiring.first_state, variable, 2)
-    return width_or(width, ends[1] - ends[0])
+    return known_or(known.states, ends[1] - ends[0])
 
 
 @view
