@@ -36,6 +36,7 @@ def draw_instance(
     seed: int | None = None,
     sampler: Sampler | None = None,
     inference: PlantedModel | None = None,
+    signal_of: PlantedInstance | None = None,
 ) -> PlantedInstance: ...
 
 
@@ -46,12 +47,14 @@ def draw_instance(
     seed: int | None = None,
     sampler: Sampler | None = None,
     inference: PlantedModel | None = None,
+    signal_of: PlantedInstance | None = None,
 ) -> Instance:
     """Draw a graph on n variables; for a planted model also a signal, its observations and the posterior.
 
     `sampler` draws the signal. By default that is the prior's own, an exact one on a forest or a small
     graph, and otherwise `MonteCarlo`, with tempering for a glass, which raises if it can't equilibrate.
-    `inference` is the model that the posterior assumes, if that is not the true one.
+    `inference` is the model that the posterior assumes, if that is not the true one. `signal_of` is an
+    earlier instance with the same prior, whose graph and signal are observed anew.
     """
     seed, rng = seeded(seed)
     if isinstance(model, Model) and sampler is None and inference is None:
@@ -64,10 +67,14 @@ def draw_instance(
     if not isinstance(sampler, Sampler | None):
         raise InputError(f"a sampler is an object such as DecimationSampler(), not {sampler!r}")
     parts = Parts(model)
-    prior = parts.prior.draw(
-        fixed_size([*parts.terms.values(), *parts.observed.values()]) if n is None else n, rng
-    )
-    signal = read_only(_draw_signal(prior, sampler or parts.prior.sampler(), rng))
+    if signal_of is None:
+        size = fixed_size([*parts.terms.values(), *parts.observed.values()]) if n is None else n
+        prior = parts.prior.draw(size, rng)
+        signal = read_only(_draw_signal(prior, sampler or parts.prior.sampler(), rng))
+    elif isinstance(signal_of, PlantedInstance) and signal_of.prior.model == parts.prior:
+        prior, signal = signal_of.prior, signal_of.signal
+    else:
+        raise InputError(f"signal_of must be a planted instance whose prior is {parts.prior}")
     data = parts.observe(prior, signal, rng)
     graph = (inference or model).posterior(data)
     kind = SphericalInstance if isinstance(prior.domain, Sphere) else PlantedInstance
