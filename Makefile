@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/factorgraph demo
+	$(BIN)/factorgraph phase-diagram
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

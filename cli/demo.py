@@ -5,6 +5,7 @@ from time import perf_counter
 import click
 
 import factorgraph as fg
+from factorgraph.cli.options import finish
 from factorgraph.models import PlantedSpinGlass
 from factorgraph.solvers import BeliefPropagation, draw_instance
 
@@ -30,5 +31,4 @@ def demo(spins: int, kappa: float, beta: float, degree: int, seed: int) -> None:
     click.echo(
         f"time          {planted - started:.2f} s to plant, {solved - planted:.2f} s for {result.sweeps} sweeps"
     )
-    if not result.converged:
-        raise SystemExit(1)
+    finish(result)

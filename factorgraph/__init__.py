@@ -28,6 +28,7 @@ from factorgraph.estimates import Estimate
 from factorgraph.factors import Clause, Factor, Parity, Potts, Product, Table
 from factorgraph.graph import FactorGraph, FactorGroup
 from factorgraph.instance import Instance, PlantedInstance
+from factorgraph.io import Network, load, read, read_labels, read_network, save, write
 from factorgraph.laws import Choice, DenseNormal, Law, Normal, PerVariable
 from factorgraph.messages import Categorical, Gaussian, Message, Numeric, ReplicatedGaussian, Survey
 from factorgraph.model import Model, Term, Uniform
@@ -70,6 +71,7 @@ __all__ = [
     "Message",
     "Mixed",
     "Model",
+    "Network",
     "Noisy",
     "Normal",
     "Numeric",
@@ -104,4 +106,10 @@ __all__ = [
     "Uniform",
     "UnsupportedError",
     "__version__",
+    "load",
+    "read",
+    "read_labels",
+    "read_network",
+    "save",
+    "write",
 ]

@@ -1,7 +1,7 @@
 """The immutable factor graph: variables with a domain, and factors in named groups."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -71,7 +71,7 @@ class FactorGraph:
     """The model that the graph was drawn from, if any."""
     numbering: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
     """For a graph made from a list of factors, each group's places in that list."""
-    names: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    names: Any = attrs.field(default=None, kw_only=True)
     """What a file calls each variable."""
 
     _listed: Mapping[str, Block] = attrs.field(init=False)

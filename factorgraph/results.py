@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar, Self, overload
 
@@ -48,6 +49,14 @@ class Stability(Mapping[str, float]):
         return f"{verdict if self.stable else 'UNSTABLE'} ({rates})"
 
 
+FIGURES = (
+    *("free_entropy", "log_partition", "energy", "entropy", "mean_log_weight", "term_means", "log_weight"),
+    *("q", "q0", "q1", "x", "complexity", "internal_free_entropy", "magnetisation", "multiplier"),
+    *("overlap", "q_planted", "prior_overlap", "gain", "log_evidence", "mutual_information", "observables"),
+    *("sweeps", "stability", "converged", "trouble"),
+)
+
+
 class Result(Frozen, by_value=False):
     """The `solver` with its settings, the `seed` that it used, and the library's `version`.
 
@@ -70,6 +79,25 @@ class Result(Frozen, by_value=False):
     def doubts(self) -> list[str]:
         """The signs that the ansatz does not describe the model here."""
         return [f"it is {self.stability}"] if self.stability is not None and not self.stability.stable else []
+
+    def summary(self) -> dict[str, Any]:
+        """Every figure that this result has, by name."""
+        figures = {}
+        for name in dict.fromkeys((*self.shown, *FIGURES)):
+            with suppress(InputError):  # there is no energy at inverse temperature 0
+                if (value := getattr(self, name, None)) is not None:
+                    figures[name] = value
+        return figures | {"doubts": "; ".join(self.doubts())}
+
+    def origin(self) -> dict[str, Any]:
+        """How it was made, in words."""
+        made = {name: getattr(self, name, None) for name in ("model", "inference", "ansatz", "solver")}
+        described = {name: repr(value) for name, value in made.items() if value is not None}
+        return {"solver": None} | described | {"seed": self.seed, "version": self.version}
+
+    def continuation(self) -> dict[str, Any]:
+        """What a solver needs to go on from here. A `Stored` result has the same entries."""
+        return {}
 
     def warn(self) -> Self:
         """Warn the solver's caller if the result is unconverged or in doubt."""
@@ -94,6 +122,37 @@ class Result(Frozen, by_value=False):
             if (value := getattr(self, name)) is not None:
                 lines.append(f"  {name}: {value:.10g}" if isinstance(value, float) else f"  {name}: {value}")
         return "\n".join(lines)
+
+
+class Stored(Result, by_value=False):
+    """A result that was loaded. Its `figures` and `arrays` are its attributes; its model and solver are text."""
+
+    described: Mapping[str, Any]
+    figures: Mapping[str, Any]
+    arrays: Mapping[str, Any]
+    state: Mapping[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        for part in "figures", "arrays", "described", "state":
+            if name in (entries := vars(self).get(part, {})):
+                return entries[name]
+        raise AttributeError(f"this stored result has no {name!r}")
+
+    def doubts(self) -> list[str]:
+        return [self.figures["doubts"]] if self.figures["doubts"] else []
+
+    def summary(self) -> dict[str, Any]:
+        return dict(self.figures) | ({"stability": self.stability} if self.stability else {})
+
+    def origin(self) -> dict[str, Any]:
+        return dict(self.described)
+
+    def continuation(self) -> dict[str, Any]:
+        return dict(self.state)
+
+    def __repr__(self) -> str:
+        figures = (f"\n  {name}: {value}" for name, value in self.figures.items() if name in FIGURES[:-3])
+        return super().__repr__() + "".join(figures)
 
 
 class GraphResult(Result, by_value=False):

@@ -30,6 +30,17 @@ class Symmetry:
         self._class_maps = list(self._extend([]))
 
     @property
+    def generators(self) -> tuple[list[list[int]], list[list[list[int]]]]:
+        """The classes and their maps, as plain lists."""
+        return self.classes, self._class_maps
+
+    @classmethod
+    def from_generators(cls, classes: list[list[int]], maps: list[list[list[int]]]) -> "Symmetry":
+        symmetry = cls(sum(map(len, classes)), [])
+        symmetry.classes, symmetry._class_maps = classes, maps
+        return symmetry
+
+    @property
     def is_trivial(self) -> bool:
         return len(self.classes) == self.q and len(self._class_maps) == 1
 

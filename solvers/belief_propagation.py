@@ -15,7 +15,7 @@ from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.frozen import number
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Message
-from factorgraph.results import Stability
+from factorgraph.results import Stability, Stored
 from factorgraph.solver import Solver, seeded
 from factorgraph.threads import thread_count
 
@@ -55,7 +55,7 @@ class BeliefPropagation(Solver):
     damping: float = attrs.field(default=0.0, validator=number(0, 0.999))
     max_product: bool = False
     check_stability: bool = False
-    threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True))
+    threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True), eq=False)
 
     def solve(
         self,
@@ -85,6 +85,8 @@ class BeliefPropagation(Solver):
         """`solve` without its warnings, for a caller that looks at `converged` itself."""
         self._require_graph(graph)
         ansatz = checked_ansatz(self._default_ansatz(graph) if ansatz is None else ansatz)
+        if isinstance(start, Stored) and (start := start.state.get("messages")) is None:
+            raise InputError("this stored result holds no messages to continue from")
         seed, rng = seeded(self.seed)
         return ansatz.tuned(partial(self._iterate, graph, rng, callback), start).replace(seed=seed)
 
@@ -106,9 +108,9 @@ class BeliefPropagation(Solver):
     ) -> SweptResult:
         started = partial(self._start, graph, ansatz, rng)
         sweeper = started("uniform" if start is None else start)
-        kicked, trouble = start is not None or sweeper.exact, None
+        kicked, trouble, changes = start is not None or sweeper.exact, None, []
         for sweeps in range(1, self.max_sweeps + 1):
-            change = sweeper.sweep(float(self.damping))
+            changes.append(change := sweeper.sweep(float(self.damping)))
             stopped = callback is not None and Progress(sweeps, change, sweeper)._show_to(callback)
             if change <= self.tolerance and kicked:
                 break
@@ -122,7 +124,7 @@ class BeliefPropagation(Solver):
         if self.check_stability and trouble is None:
             stability = _stability(sweeper, started, rng)
         report = {"sweeps": sweeps, "change": change, "trouble": trouble, "stability": stability}
-        return sweeper.result(solver=self, ansatz=ansatz, **report)
+        return sweeper.result(solver=self, ansatz=ansatz, changes=tuple(changes), **report)
 
     def _trouble(self, sweeps: int, change: float, stopped: bool) -> str:
         if stopped:

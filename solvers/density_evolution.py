@@ -9,11 +9,11 @@ import numpy as np
 from factorgraph.arrays import Array
 from factorgraph.cavity.density import MOST_WORK, Density, Equations, grid_size, links_of
 from factorgraph.cavity.density_means import DensityMeans, point_laws
-from factorgraph.cavity.density_starts import regridded, started
+from factorgraph.cavity.density_starts import as_arrays, regridded, started
 from factorgraph.cavity.disorder import Quadrature
 from factorgraph.cavity.krylov import settle
 from factorgraph.cavity.marginal_law import MarginalLaw
-from factorgraph.cavity.method import Means, Method, Solution, Tower
+from factorgraph.cavity.method import Means, Method, Remains, Solution, Tower
 from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.estimates import Estimate
 from factorgraph.frozen import number
@@ -52,7 +52,7 @@ class Gridding(Method):
         self.settings = settings
 
     def solve(
-        self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
+        self, tower: Tower, start: Mixture | Remains, below: Solution | None = None, *, final: bool = True
     ) -> Solution:
         if tower.problem.ensemble.shares is not None:
             raise UnsupportedError("DensityEvolution has no mean field for non-edges: use PopulationDynamics")
@@ -74,8 +74,12 @@ class Gridding(Method):
             if (point := tower.points[-1]) is not None:
                 laws = point_laws(equations, point.incoming)
             else:
-                if isinstance(start, Solution) or level:
-                    laws = regridded(equations, densities[0] if level else _densities_of(start)[0])
+                if level:
+                    laws = regridded(
+                        equations, [each.name for each in equations.families], as_arrays(densities[0])
+                    )
+                elif isinstance(start, Remains):
+                    laws = regridded(equations, start.names, start.own("grid", "DensityEvolution"))
                 else:
                     laws = started(equations, start, lower)
 
@@ -152,3 +156,6 @@ class GridSolution(Solution):
 
     def marginal_law(self) -> MarginalLaw:
         return self._fine.marginal_law()
+
+    def arrays(self) -> dict[str, Any]:
+        return {"grid": as_arrays(self.densities[0])}

@@ -61,7 +61,7 @@ class MonteCarlo(Sampler):
     sweeps: int | None = attrs.field(default=None, validator=number(1, whole=True))
     max_burn_in: int = attrs.field(default=2**16, validator=number(4 * RECORDS, whole=True))
     chains: int = attrs.field(default=2, validator=number(2, 256, whole=True))
-    threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True))
+    threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True), eq=False)
 
     def solve(self, graph: FactorGraph) -> MonteCarloResult:
         self._require_graph(graph)

@@ -1,6 +1,9 @@
 """Iterates a population: damps it if it oscillates, tells when it is in equilibrium, and averages over it."""
 
+import warnings
 from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +11,9 @@ import numpy as np
 from factorgraph.arrays import Array
 from factorgraph.cavity.method import Means
 from factorgraph.cavity.population import Population
+from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate, autocorrelation_time, mean_of
+from factorgraph.io.archive import read_archive, write_archive
 from factorgraph.progress import progress_bar
 
 INTERVAL = 4
@@ -28,34 +33,72 @@ class Schedule(NamedTuple):
     progress: bool | None
 
 
+class Checkpoint:
+    """A file that holds a run's state, and the generator that it draws from."""
+
+    def __init__(self, path: Path, seconds: float, rng: np.random.Generator) -> None:
+        self.path, self.seconds, self.rng, self._last = path, seconds, rng, monotonic()
+
+    def load(self) -> Any:
+        """None if there is none, or if it is damaged."""
+        try:
+            return read_archive(self.path, "checkpoint")
+        except InputError:
+            return None
+
+    def save(self, state: Callable[[], dict[str, Any]], now: bool = False) -> None:
+        if now or monotonic() - self._last >= self.seconds:
+            try:
+                write_archive(self.path, "checkpoint", state() | {"generator": self.rng.bit_generator.state})
+            except OSError as error:
+                warnings.warn(f"no checkpoint was saved in {self.path.parent}: {error}", stacklevel=2)
+            self._last = monotonic()
+
+
 class Relaxation:
     """A finished run: the `population`, the `records` of its equilibrium, and the `share` renewed at a time."""
 
-    def __init__(self, start: Callable[[], Population], schedule: Schedule) -> None:
-        self.schedule, self.share = schedule, 1.0
+    def __init__(
+        self, start: Callable[[], Population], schedule: Schedule, checkpoint: Checkpoint | None
+    ) -> None:
+        saved = checkpoint and checkpoint.load()
+        self.schedule, self.share, self._checkpoint = schedule, saved["share"] if saved else 1.0, checkpoint
         with progress_bar(schedule.progress, total=schedule.sweeps, unit=" sweeps") as self._bar:
-            while not self._run(start()):
-                self.share /= 2
+            while not self._run(start(), saved):
+                self.share, saved = self.share / 2, None
+        if checkpoint:
+            checkpoint.save(self._state, now=True)
         del self._bar
 
-    def _run(self, population: Population) -> bool:
+    def _state(self) -> dict[str, Any]:
+        names = "share", "sweeps", "history", "_centres", "_review"
+        return {name: getattr(self, name) for name in names} | {"population": self.population.arrays()}
+
+    def _run(self, population: Population, saved: Any) -> bool:
         """False if the population oscillates, which renewing less of it at a time cures."""
         self.population, self.sweeps, schedule = population, 0, self.schedule
         last = (schedule.sweeps if schedule.final else None) or schedule.max_sweeps
         interval, least = max(1, min(INTERVAL, last // 128)), 128 if schedule.final else 32
-        self._interval, checkpoint = interval, 8
-        history: list[Means] = []
+        self._interval, self._review = interval, 8  # the number of records at which the run is judged next
+        self.history: list[Means] = []
+        self._centres: list[Array] = []
+        if saved and self._checkpoint:
+            population.restore(saved.pop("population"))
+            self._checkpoint.rng.bit_generator.state = saved.pop("generator")
+            vars(self).update({name: saved[name] for name in ("sweeps", "history", "_centres", "_review")})
+        history, centres = self.history, self._centres
         while True:
-            centres = []
-            while len(history) < checkpoint and self.sweeps < last:
+            while len(history) < self._review and self.sweeps < last:
                 steps = min(interval, last - self.sweeps)
                 for _ in range(round(steps / self.share)):
                     population.renew(self.share)
-                    if (min(checkpoint * interval, last) - self.sweeps - steps) / self.share < 8:
+                    if (min(self._review * interval, last) - self.sweeps - steps) / self.share < 8:
                         centres.append(population.centre())
                 self.sweeps += steps
                 self._bar(steps)
                 history.append(population.measure())
+                if self._checkpoint:
+                    self._checkpoint.save(self._state)
             if (
                 swinging := _oscillates(np.array(centres[-8:]), population.size)
             ) and self.share > SMALLEST_SHARE:
@@ -72,7 +115,8 @@ class Relaxation:
             if self.sweeps >= last or (done and not (schedule.sweeps and schedule.final)):
                 self.trouble = self._trouble(first is not None, precise, error)
                 return True
-            checkpoint = 32 if checkpoint < 32 else checkpoint + 2 ** int(np.log2(checkpoint) - 1)
+            self._review = max(32, self._review + 2 ** int(np.log2(self._review) - 1))
+            centres.clear()
 
     def _trouble(self, settled: bool, precise: bool, error: float) -> str | None:
         setting = "sweeps" if self.schedule.sweeps and self.schedule.final else "max_sweeps"

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 from scipy import stats
 
 import factorgraph as fg
+from factorgraph.studies import strategies
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,38 +45,12 @@ def ising_tables(n, edges, couplings, fields):
     return Tables([2] * n, bonds + [([i], np.exp(h * spins)) for i, h in enumerate(fields)])
 
 
-def _filled(draw, cardinalities, scopes, zeros):
-    """Random tables, with zeros that spare one configuration."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    sparsity, spread = draw(st.sampled_from([0, 0.3, 0.7])) * zeros, draw(st.sampled_from([0.0, 1.0, 8.0]))
-    spared, factors = [rng.integers(size) for size in cardinalities], []
-    for scope in scopes:
-        shape = [cardinalities[i] for i in scope]
-        allowed = np.asarray(rng.random(shape) >= sparsity)
-        allowed[tuple(spared[i] for i in scope)] = True
-        factors.append((scope, np.exp(spread * rng.normal(size=shape)) * allowed))
-    return Tables(cardinalities, factors)
+def forests(**options):
+    return strategies.forests(**options).map(lambda tables: Tables(*tables))
 
 
-@st.composite
-def forests(draw, zeros=True, states=(1, 4), most=7):
-    """Forests with factors of arity 1 to 4, some of them repeated in another order."""
-    cardinalities = draw(st.lists(st.integers(*states), min_size=1, max_size=most))
-    labels, scopes, placed = draw(st.permutations(range(len(cardinalities)))), [], 1
-    while placed < len(labels):
-        children = labels[placed : placed + draw(st.integers(1, 3))]
-        parent = [labels[draw(st.integers(0, placed - 1))]] * draw(st.sampled_from([1, 1, 1, 0]))
-        scopes += [draw(st.permutations(parent + children)) for _ in range(draw(st.sampled_from([1, 1, 2])))]
-        placed += len(children)
-    scopes += [[i] for i in draw(st.lists(st.sampled_from(labels), max_size=5))]
-    return _filled(draw, cardinalities, scopes, zeros)
-
-
-@st.composite
-def loopy_graphs(draw, zeros=True, states=(1, 3), arity=4):
-    cardinalities = draw(st.lists(st.integers(*states), min_size=1, max_size=6))
-    scope = st.lists(st.integers(0, len(cardinalities) - 1), max_size=arity, unique=True)
-    return _filled(draw, cardinalities, draw(st.lists(scope, max_size=9)), zeros)
+def loopy_graphs(**options):
+    return strategies.loopy_graphs(**options).map(lambda tables: Tables(*tables))
 
 
 def assert_follows(samples, weights):

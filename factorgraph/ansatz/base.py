@@ -60,11 +60,16 @@ class SweptResult(GraphResult, by_value=False):
     ansatz: "Ansatz"
     sweeps: int
     change: float
+    changes: tuple[float, ...] = ()
+    """That of every sweep."""
     sweeper: Sweeper
 
     @cached_property
     def messages(self) -> Message:
         return self.sweeper.messages()
+
+    def continuation(self) -> dict[str, Any]:
+        return {"messages": self.messages}
 
 
 Iterate = Callable[["Ansatz", Any], SweptResult]

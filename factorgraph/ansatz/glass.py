@@ -7,7 +7,7 @@ import attrs
 
 from factorgraph.ansatz.parisi import ParisiSearch
 from factorgraph.ansatz.rs_ensemble import solve_posterior, stability_of
-from factorgraph.cavity.method import Means, Method, Solution, Surveys, Tower
+from factorgraph.cavity.method import Means, Method, Remains, Solution, Surveys, Tower
 from factorgraph.cavity.results import EnsembleResult, figures, first_trouble
 from factorgraph.errors import UnsupportedError
 from factorgraph.estimates import Estimate
@@ -32,8 +32,8 @@ class OneRSBResult(EnsembleResult, by_value=False):
     """Σ: the logarithm of the number of pure states, per variable."""
     internal_free_entropy: Estimate
     """φ: that of one pure state."""
-    average: Any = None
-    """The start from which to continue the messages averaged over the states."""
+    average: Solution | None = None
+    """The RS solution for the messages averaged over the states."""
 
     shown: ClassVar[tuple[str, ...]] = (
         "kind",
@@ -60,6 +60,10 @@ class OneRSBResult(EnsembleResult, by_value=False):
     @property
     def is_glassy(self) -> bool:
         return self.kind != "replica-symmetric"
+
+    def continuation(self) -> dict[str, Any]:
+        average = {} if self.average is None else {"average": self.average.remains()}
+        return super().continuation() | average | {"kind": self.kind, "x": self.x.value}
 
     def order_parameters(self) -> list[Estimate]:
         return [*super().order_parameters(), self.q0]
@@ -101,6 +105,18 @@ class Glass(NamedTuple):
         return self.solution.estimate(self.complexity) if breaking.sign(NO_BREAKING) > 0 else None
 
 
+class Earlier(NamedTuple):
+    """A glass to continue from."""
+
+    remains: Remains
+    kind: str
+    x: float
+
+    @classmethod
+    def of(cls, glass: "Glass | Earlier | None") -> "Earlier | None":
+        return cls(glass.solution.remains(), glass.kind, glass.x) if isinstance(glass, Glass) else glass
+
+
 class Glasses:
     """The 1RSB solutions above one `average`, at any x."""
 
@@ -136,8 +152,9 @@ class Glasses:
         """Whether the complexity at x = 1 is negative, so that RS has the wrong free entropy."""
         return self.is_unstable or (self.at_one.complexity_if_glassy() or Estimate(0, 0)).sign(1e-12) < 0
 
-    def at(self, x: float, earlier: Glass | None = None, *, rough: bool = False) -> Glass:
+    def at(self, x: float, earlier: Glass | Earlier | None = None, *, rough: bool = False) -> Glass:
         """Surveys are costly, so a `rough` one, for a search, is measured only briefly."""
+        earlier = Earlier.of(earlier)
         if x == 1 and not self.inner:
             return self._at_one(earlier)
         if self.factorised:
@@ -147,12 +164,12 @@ class Glasses:
                 self.average.tower.without_top_point(), surveys=Surveys(x, self.inner, self.symmetric)
             )
             kind = "symmetric surveys" if self.symmetric else "surveys"
-        start = earlier.solution if earlier and earlier.kind == kind else FROZEN
+        start = earlier.remains if earlier and earlier.kind == kind else FROZEN
         final = self.final and not (rough and tower.surveys)
         return Glass(self.method.solve(tower, start, self.average, final=final), kind, x)
 
-    def _at_one(self, earlier: Glass | None) -> Glass:
-        start = earlier.solution if earlier and earlier.kind == "x = 1" else FROZEN
+    def _at_one(self, earlier: Earlier | None) -> Glass:
+        start = earlier.remains if earlier and earlier.kind == "x = 1" else FROZEN
         try:
             return Glass(
                 self.method.solve(self.average.tower.with_layer(), start, self.average, final=self.final),

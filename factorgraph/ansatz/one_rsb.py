@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from factorgraph.ansatz.base import Ansatz, Iterate, Sweeper, SweptResult
-from factorgraph.ansatz.glass import Glass, Glasses, OneRSBResult
+from factorgraph.ansatz.glass import Earlier, Glasses, OneRSBResult
 from factorgraph.ansatz.parisi import ParisiSearch
 from factorgraph.ansatz.rs import RS
 from factorgraph.ansatz.rs_ensemble import solve_posterior, solve_root
@@ -18,6 +18,7 @@ from factorgraph.errors import UnsupportedError
 from factorgraph.estimates import Estimate
 from factorgraph.frozen import number
 from factorgraph.graph import FactorGraph
+from factorgraph.results import Result
 
 
 class OneRSB(Ansatz):
@@ -61,9 +62,12 @@ class OneRSB(Ansatz):
     def on_ensemble(
         self, problem: Problem, method: Method, start: Any, prior: Solution | None
     ) -> OneRSBResult:
-        earlier = None
-        if isinstance(start, OneRSBResult) and start.solution is not None:
-            earlier, start = Glass(start.solution, start.kind, start.x.value), start.average
+        state = start.continuation() if isinstance(start, Result) else {}
+        earlier = (
+            Earlier(state["remains"], state["kind"], state["x"])
+            if {"remains", "kind"} <= state.keys()
+            else None
+        )
         average = (
             solve_root(problem, method, start)
             if prior is None
@@ -79,7 +83,7 @@ class OneRSB(Ansatz):
             if glass is None or glass.x != x.value or glass.solution.tower.surveys:
                 glass = glasses.at(x.value, glass)
             result = glasses.result(glass, x, self, neighbour)
-        return result.replace(average=average if average.tower.points[-1] is None else start)
+        return result.replace(average=average)
 
 
 def at_physical_x(solve: Callable[[float, Any], SweptResult]) -> SweptResult:

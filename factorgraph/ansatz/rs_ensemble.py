@@ -5,22 +5,26 @@ from typing import Any
 import numpy as np
 
 from factorgraph.arrays import log
-from factorgraph.cavity.method import Method, Solution, Tower
+from factorgraph.cavity.method import Method, Remains, Solution, Tower
 from factorgraph.cavity.points import Point, find_point, point_stability
 from factorgraph.cavity.problem import Problem
-from factorgraph.cavity.results import EnsembleResult
 from factorgraph.cavity.starting import polarised
 from factorgraph.errors import InputError
-from factorgraph.results import Stability
+from factorgraph.results import Result, Stability
 from factorgraph.starts import Mixture, Polarised, as_mixture
 
 
-def read_start(start: Any) -> Mixture | Solution:
-    if not isinstance(start, EnsembleResult):
-        return start if isinstance(start, Solution) else as_mixture(start)
-    if start.solution is None:
-        raise InputError("this result holds no messages to continue from")
-    return start.solution
+def read_start(start: Any) -> Mixture | Remains:
+    if not isinstance(start, Result):
+        return start if isinstance(start, Remains) else as_mixture(start)
+    state = start.continuation()
+    if not isinstance(remains := state.get("average") or state.get("remains"), Remains):
+        raise InputError("this result holds no law of messages to continue from")
+    return remains
+
+
+def _is_glass(start: Any) -> bool:
+    return bool(getattr(start, "kind", "replica-symmetric") != "replica-symmetric")
 
 
 def stability_of(solution: Solution) -> Stability | None:
@@ -31,18 +35,17 @@ def stability_of(solution: Solution) -> Stability | None:
     return solution.stability()
 
 
-def _point_from(problem: Problem, start: Mixture | Solution) -> Point | None:
+def _point_from(problem: Problem, start: Mixture | Remains) -> Point | None:
     """The point that a start flows to, if its messages are all the same."""
     ensemble, cavities = problem.ensemble, np.zeros((len(problem.ensemble.families), problem.ensemble.q))
     if ensemble.shares is not None:
         cavities += log(ensemble.shares)
-    elif isinstance(start, Solution):
-        if (point := start.tower.points[0]) is None:
+    elif isinstance(start, Remains):
+        if (point := start.points[0]) is None:
             return None
-        names = [family.name for family in start.tower.problem.ensemble.families]
         for family, own in zip(ensemble.families, cavities, strict=True):
-            if family.name in names and point.cavities.shape[1] == ensemble.q:
-                own[:] = point.cavities[names.index(family.name)]
+            if family.name in start.names and point.cavities.shape[1] == ensemble.q:
+                own[:] = point.cavities[start.names.index(family.name)]
     elif len(start) > 1 or "random" in start:
         return None
     elif isinstance(kind := next(iter(start)), Polarised):
@@ -57,13 +60,15 @@ def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bo
     holds them, they are disturbed, and go on. A model with no disorder keeps one message on all edges.
     """
     first = read_start("uniform" if start is None else start)
-    if not isinstance(first, Solution) and "signal" in first:
+    if not isinstance(first, Remains) and "signal" in first:
         raise InputError(
             "this model plants no signal to be informed of: start from fg.Polarised(value) or 'random'"
         )
     tower = Tower(problem, (point := _point_from(problem, first),))
     solution = method.solve(tower, {"uniform": 1.0} if point else first, final=final)
-    if problem.ensemble.shares is not None or not (start is None or (point and isinstance(first, Solution))):
+    if problem.ensemble.shares is not None or not (
+        start is None or (point and isinstance(first, Remains) and not _is_glass(start))
+    ):
         return solution
     ensemble, unstable = problem.ensemble, (stability_of(solution) or Stability({})).unstable
     if point and "ferromagnetic" in unstable:
@@ -99,9 +104,10 @@ def solve_posterior(
 ) -> Solution:
     """Eq. 45 of the planted paper, or eq. 93 if the prior is reweighted."""
     first = read_start("uninformed" if start is None else start)
-    if isinstance(first, Solution) and first.tower.layers and first.tower.points[1] is not None:
-        first = as_mixture("uninformed")  # nothing but symmetry would hold it there
-    if not isinstance(first, Solution) and list(first) in (["uniform"], ["prior"]):
+    if isinstance(first, Remains) and len(first.points) > 1 and first.points[1] is not None:
+        # Only symmetry would hold it there. A glass was put there on purpose.
+        first = as_mixture("uniform" if _is_glass(start) else "uninformed")
+    if not isinstance(first, Remains) and list(first) in (["uniform"], ["prior"]):
         point = uninformative_point(problem, prior, "uniform" in first)
         return method.solve(prior.tower.with_layer(point, observed=True), first, prior, final=final)
     solution = method.solve(prior.tower.with_layer(observed=True), first, prior, final=final)

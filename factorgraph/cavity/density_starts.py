@@ -1,5 +1,8 @@
 """The first laws on a grid: from a named start, or from a solution on another grid."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from factorgraph.arrays import Array
@@ -58,26 +61,37 @@ def _heard(
     return fields, root * np.full((columns, 1, len(fields)), 1 / len(fields))
 
 
-def regridded(equations: Equations, earlier: Density) -> list[Array]:
-    """The laws of the families that have the same names, moved to this grid."""
-    while earlier.equations.tower.layers > equations.tower.layers and earlier.below:
-        earlier = earlier.below
-    old, laws = earlier.equations, started(equations, {"uniform": 1.0}, None)
-    if old.columns != equations.columns:
+def as_arrays(density: Density) -> dict[str, Any]:
+    """The laws, the biases along their two axes, and the same for the tower below."""
+    equations, families = density.equations, range(len(density.laws))
+    return {
+        "laws": density.laws,
+        "columns": equations.columns,
+        "biases": [equations.grid.biases(index) for index in families],
+        "root": equations.root and [equations.root.equations.grid.biases(index) for index in families],
+        "below": density.below and as_arrays(density.below),
+    }
+
+
+def regridded(equations: Equations, names: list[str], old: Mapping[str, Any]) -> list[Array]:
+    """The laws of the families that have the same `names` as some `old` ones, moved to this grid."""
+    while old["columns"] > equations.columns and old["below"]:
+        old = old["below"]
+    if old["columns"] != equations.columns:
         raise InputError("this earlier result comes from another kind of model or another ansatz")
-    names = [family.name for family in old.families]
+    laws = started(equations, {"uniform": 1.0}, None)
     for index, family in enumerate(equations.families):
-        if family.name in names and bool(old.root) == bool(equations.root):
-            law = _moved(earlier.laws[source := names.index(family.name)], old, source, equations, index)
-            if old.root and equations.root:
+        if family.name in names and bool(old["root"]) == bool(equations.root):
+            source = names.index(family.name)
+            law = _moved(old["laws"][source], old["biases"][source], equations, index)
+            if equations.root:
                 law = _moved(
-                    law.swapaxes(1, 2), old.root.equations, source, equations.root.equations, index
+                    law.swapaxes(1, 2), old["root"][source], equations.root.equations, index
                 ).swapaxes(1, 2)
             laws[index] = equations.normalised(index, law)
     return laws
 
 
-def _moved(law: Array, old: Equations, source: int, new: Equations, index: int) -> Array:
-    biases = old.grid.biases(source)[np.newaxis]
-    matrix = new.grid.deposit(index, biases, np.ones_like(biases))
+def _moved(law: Array, biases: Array, new: Equations, index: int) -> Array:
+    matrix = new.grid.deposit(index, biases[np.newaxis], np.ones((1, len(biases))))
     return np.array([(matrix @ column.T).T for column in law])

@@ -1,12 +1,13 @@
 """A population for a tower of measures: how it starts, and what is measured on it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from factorgraph.arrays import Array, log, log_sum_exp
 from factorgraph.cavity.marginal_law import MarginalLaw, likeliest, score, self_overlap, total
-from factorgraph.cavity.method import Means, Tower
+from factorgraph.cavity.method import Means, Remains, Tower
 from factorgraph.cavity.population import Members, Population
 from factorgraph.cavity.starting import FAINT, polarised
 from factorgraph.errors import ContradictionError, InputError
@@ -71,19 +72,39 @@ class LayeredPopulation(Population):
                     prior[..., chosen] = polarised(kind, self.members.ensemble.values)[:, np.newaxis]
         return np.asarray(prior - prior.max(axis=1, keepdims=True).clip(-1e300))
 
-    def resume(self, earlier: "LayeredPopulation") -> None:
+    def arrays(self) -> dict[str, Any]:
+        members = self.members
+        state = {
+            "linear": isinstance(members.ring, Linear),
+            "references": members.references,
+            "sweeps": members.sweeps,
+        }
+        return {
+            "members": members.array.reshape(
+                len(members.array), -1 if len(members.array) else 0, self.q, self.size
+            )
+        } | state
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        members = self.members
+        members.array[:] = arrays["members"].reshape(members.array.shape)
+        members.references[:], members.sweeps = arrays["references"], arrays["sweeps"]
+
+    def resume(self, earlier: Remains) -> None:
         """Take over the messages of the families that have the same names."""
-        members, old = self.members, earlier.members
-        if old.q != self.q or old.array.shape[1] < members.array.shape[1]:
+        members, old = self.members, earlier.own("members", "PopulationDynamics")
+        columns = members.array.shape[1] // self.q
+        if len(old) and (old.shape[2] != self.q or old.shape[1] < columns):
             raise InputError("this earlier result comes from another kind of model or another ansatz")
-        names = [family.name for family in old.ensemble.families]
         for family, own in zip(members.ensemble.families, members.array, strict=True):
             own[:] = members.ring.one
-            if family.name in names:
-                messages = old.array[names.index(family.name), : len(own)].take(
-                    np.arange(self.size), axis=1, mode="wrap"
+            if family.name in earlier.names:
+                messages = old[earlier.names.index(family.name), :columns].take(
+                    np.arange(self.size), axis=2, mode="wrap"
                 )
-                own[:] = to_ring(members.ring, from_ring(old.ring, messages))
+                own[:] = to_ring(
+                    members.ring, log(messages) if earlier.arrays["linear"] else messages
+                ).reshape(own.shape)
         members.pin()
 
     def cavities(self, family: int, count: int) -> Array:
@@ -177,15 +198,33 @@ class LayeredPopulation(Population):
             scales = [
                 members.packing.scales[index][tower.observed and layer > 0] for layer in range(len(bethe))
             ]
-            bethe += density * (self._by_layer(shares, sent_logs) + scales + edges) - family.degree * edges
-            bethe += (family.degree - degrees[index]) * (
+            bethe += density * (self._by_layer(shares, sent_logs) + scales + edges)
+            if family.degree >= 6:
+                edges = self._edges(index, cavities, cavity_logs[0], int(min(family.degree / 2, 32)))
+            drawn = (family.degree - degrees[index]) * (
                 edges - np.log(self.q)
             )  # corrects for the degrees drawn
+            bethe += drawn - family.degree * edges
             complexity -= density * divergence
             for (name, shift), mean in zip(members.packing.shifts[index].items(), means, strict=True):
                 terms[name] = density * (np.einsum("rn,rn->", shares[-1], mean) + shift)
         record = {"bethe": bethe, "terms": terms, "complexity": complexity}
         return record | self._overlaps(beliefs, weights, hidden)
+
+    def _edges(self, family: int, cavities: Array, root_logs: Array, repeats: int) -> Array:
+        """⟨ln z_ia⟩, whose noise counts c times. Many members meet each cavity, and theirs cancels against ⟨ln z_i⟩."""
+        members, count = self.members.array[family].reshape(-1, self.q, self.size), cavities.shape[-1]
+        means, first = [], self.rng.integers(self.size)
+        for start in (first + count * np.arange(repeats)) % self.size:
+            own = members[..., start : start + count]
+            own = (
+                own
+                if own.shape[-1] == count
+                else np.concatenate([own, members[..., : count - own.shape[-1]]], axis=-1)
+            )
+            joint, logs = self._joined(own, cavities)
+            means.append(self._by_layer(self._weights(joint, root_logs + logs[0])[0], logs))
+        return np.asarray(np.mean(means, axis=0))
 
     def _joined(self, sent: Array, cavities: Array) -> tuple[Array, Array]:
         """The law b ∝ m ν on an edge, and ln z_ia. A column that can't occur gets zeros."""

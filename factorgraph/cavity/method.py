@@ -7,7 +7,7 @@ paper). A layer that reuses the factors below gives the 1RSB equations at x = 1 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -15,6 +15,7 @@ import attrs
 from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.cavity.points import Point
 from factorgraph.cavity.problem import Problem
+from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.estimates import Estimate
 from factorgraph.results import Stability
 from factorgraph.starts import Mixture
@@ -72,6 +73,20 @@ class Tower:
         return attrs.evolve(self, points=(*self.points, point), observed=self.observed or observed)
 
 
+class Remains:
+    """What a later run needs of a solution: its families' `names`, its `points`, and the `arrays` of its method."""
+
+    def __init__(
+        self, names: Sequence[str], points: tuple[Point | None, ...], arrays: Mapping[str, Any]
+    ) -> None:
+        self.names, self.points, self.arrays = list(names), points, arrays
+
+    def own(self, name: str, solver: str) -> Any:
+        if name not in self.arrays:
+            raise InputError(f"{solver} continues only from its own results under the same kind of ansatz")
+        return self.arrays[name]
+
+
 class Solution(ABC):
     """A solved `tower`. `trouble` says why it has not converged in its `sweeps`."""
 
@@ -100,6 +115,19 @@ class Solution(ABC):
     @abstractmethod
     def marginal_law(self) -> MarginalLaw: ...
 
+    @abstractmethod
+    def arrays(self) -> dict[str, Any]:
+        """The law of the messages."""
+
+    def remains(self) -> Remains:
+        names = [family.name for family in self.tower.problem.ensemble.families]
+        return Remains(names, self.tower.points, self.arrays())
+
+    @property
+    def history(self) -> Mapping[str, Any]:
+        """The "sweeps" at which it was measured on the way, and the "q" and "free_entropy" found there."""
+        raise UnsupportedError("only a population has a history: a grid takes Newton's steps")
+
 
 class Method(ABC):
     """One run of a solver."""
@@ -110,7 +138,7 @@ class Method(ABC):
 
     @abstractmethod
     def solve(
-        self, tower: Tower, start: Mixture | Solution, below: Solution | None = None, *, final: bool = True
+        self, tower: Tower, start: Mixture | Remains, below: Solution | None = None, *, final: bool = True
     ) -> Solution:
         """Start the top measure afresh, or continue an earlier solution.
 

@@ -1,6 +1,7 @@
 """Populations: samples from the law of the messages."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from copy import copy
 from itertools import takewhile
 from typing import Any, Self
@@ -51,6 +52,14 @@ class Population(ABC):
     @abstractmethod
     def marginal_law(self) -> MarginalLaw: ...
 
+    @abstractmethod
+    def arrays(self) -> dict[str, Any]:
+        """All that it holds."""
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        """Become the population of the same build that gave these `arrays`."""
+
 
 class Members:
     """A tower's messages (families, columns · q, size) in a `ring`, and the compiled update that they share."""
@@ -64,7 +73,7 @@ class Members:
         require_memory(40.0 * np.prod(shape, dtype=float), f"a population of {size:,}")
         self.array, self._spare = np.empty(shape), np.empty(shape)
         self.first = sum(self.q**layer for layer, _ in enumerate(takewhile(bool, tower.points)))
-        self.sweeps, self._references = 0.0, np.zeros(shape[0])
+        self.sweeps, self.references = 0.0, np.zeros(shape[0])
         self._pack()
         self._scratch = [self.packing.scratch() for _ in range(threads)]
 
@@ -126,13 +135,13 @@ class Members:
         """Accept and reject against the largest z of the last sweep, or a lower one if that would accept too few."""
         x, outputs = self.tower.parisi_x, (self._spare[family], np.empty((0, 0)), np.empty((0, 0, 0)))
         for _ in range(100):
-            reweighting = np.array([x, self._references[family]]) if x else _NOTHING
+            reweighting = np.array([x, self.references[family]]) if x else _NOTHING
             outcomes = self._in_threads(plan, family, self.first, runs, reweighting, outputs)
             if not x:
                 return
             mean = max(sum(each[0] for each in outcomes) / sum(abs(each[2]) for each in outcomes), 1e-300)
             # Rounding keeps the bound from depending on how threads added up the mean.
-            self._references[family] += (
+            self.references[family] += (
                 round(np.log(min(max(max(each[1] for each in outcomes), 1e-300), 8 * mean, 1e300)), 2) / x
             )
             if min(each[2] for each in outcomes) > 0 and mean < 1.5:
@@ -182,10 +191,10 @@ class Members:
     def twin(self, size: int, seed: int) -> Self:
         """A copy of the first members. Twins with one seed make the same draws."""
         twin = copy(self)
-        twin.size, twin.rng, twin._references = (
+        twin.size, twin.rng, twin.references = (
             min(size, self.size),
             np.random.default_rng(seed),
-            self._references.copy(),
+            self.references.copy(),
         )
         twin.length = WIDTH
         twin.array, twin._spare = (self.array[..., : twin.size].copy() for _ in range(2))

@@ -72,6 +72,9 @@ class EnsembleResult(Result, by_value=False):
             raise InputError("this result holds no messages: solve the model again")
         return self.solution.marginal_law()
 
+    def continuation(self) -> dict[str, Any]:
+        return {} if self.solution is None else {"remains": self.solution.remains()}
+
     def order_parameters(self) -> list[Estimate]:
         """Figures that tell solutions apart, and that no symmetry of the model changes."""
         return [self.q, self.q_planted or self.q, self.mean_log_weight]

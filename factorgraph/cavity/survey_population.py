@@ -3,7 +3,7 @@
 A planted member holds the prior's message, and a survey for each value of the signal: its *columns*.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,11 +113,11 @@ class SurveyPopulation(Population):
                 self.form.send(self.factors[index], drawn.cases, cavities),
             )
 
-    def resume(self, earlier: "SurveyPopulation") -> bool:
-        """Take over the members of a population of the same build."""
-        if fits := earlier.surveys.shape == self.surveys.shape:
-            self.surveys, self.roots = earlier.surveys.copy(), earlier.roots.copy()
-        return fits
+    def arrays(self) -> dict[str, Any]:
+        return {"surveys": self.surveys, "roots": self.roots}
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        self.surveys, self.roots = arrays["surveys"].copy(), arrays["roots"].copy()
 
     def _store(self, index: int, members: Array, sent: Array, surveys: Array) -> None:
         if self.settings.symmetric:

@@ -34,6 +34,9 @@ class StateResult(OneRSBResult, by_value=False):
     """The distinct solutions from the default starts, the dominant one first."""
     shown: ClassVar[tuple[str, ...]] = (*OneRSBResult.shown, "magnetisation")
 
+    def continuation(self) -> dict[str, Any]:
+        return {"dense": self.state}
+
     def doubts(self) -> list[str]:
         signs = Result.doubts(self) if self.multiplier is not None else super().doubts()
         negative = self.multiplier is not None and self.complexity.sign(1e-9) < 0
@@ -68,9 +71,9 @@ class Phases:
         return results[0].replace(branches=tuple(results))
 
     def solve(self, start: Any) -> StateResult:
-        if isinstance(start, Result) and not isinstance(start, StateResult):
+        first = start.continuation().get("dense") if isinstance(start, Result) else start
+        if first is None:
             raise InputError("StateEvolution continues only from its own results")
-        first = start.state if isinstance(start, StateResult) else start
         first = first if isinstance(first, Start | np.ndarray) else read_start(first)
         self._troubles: dict[Point, str | None] = {}
         if self.ansatz.x is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     )
     left, right, peak = crossing.kappa.min(), equal.kappa.max(), detection.beta.max()
     top = 1.4 * max(peak, crossing.beta.max())
-    curves = [
+    curves: list[tuple[Any, Any, str, str, str]] = [
         ([glass, *detection.kappa, ferro], [0, *detection.beta, 0], GREEN, "-", r"$\beta_c$: Kesten–Stigum"),
         (equal.kappa, equal.beta, BLUE, "-", r"$\beta = \kappa$"),
         (

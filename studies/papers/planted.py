@@ -136,7 +136,8 @@ def _near_threshold(kappa: float, full: bool) -> Iterator[Row]:
 
 def _draw_near_threshold(table: pd.DataFrame) -> Figure:
     first = table.iloc[0]
-    energy = rf"$\langle s_i s_j \rangle = {first.link:.4f} \pm {first.link_error:.4f}$, cavity value ${first.cavity_link:.4f}$"
+    energy = rf"$\langle s_i s_j \rangle = {first.link:.4f} \pm {first.link_error:.4f}$"
+    energy += f", cavity value ${first.cavity_link:.4f}$"
     figure, axes = panels(
         1, 3, rf"BP at $\kappa = {first.kappa:g}$, $N = {first.n:.0f}$. Signals by tempering: {energy}"
     )

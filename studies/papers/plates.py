@@ -1,6 +1,6 @@
 """What the studies share: a table and its picture, and one look for all pictures."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from factorgraph.estimates import Estimate
+from factorgraph.io.answers import flat
 from factorgraph.io.atomic import replacing
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#8E5EA2", "#666666"
@@ -38,7 +39,7 @@ class Study(NamedTuple):
 
     def save(self, stem: str | Path, full: bool = False) -> pd.DataFrame:
         """Write `stem`.csv and `stem`.png, and return the table."""
-        table = pd.DataFrame([_flat(row) for row in self.rows(full)])
+        table = pd.DataFrame([flat(row) for row in self.rows(full)])
         with replacing(f"{stem}.csv") as file:
             table.to_csv(file, index=False)
         self.save_picture(table, stem)
@@ -50,22 +51,11 @@ class Study(NamedTuple):
                 self.draw(table).savefig(file, format="png", dpi=170)
 
 
-def _flat(row: Row) -> dict[str, Any]:
-    flat = {}
-    for name, value in row.items():
-        flat |= (
-            {name: value.value, f"{name}_error": value.error}
-            if isinstance(value, Estimate)
-            else {name: value}
-        )
-    return flat
-
-
 def figures_of(result: Any, *names: str) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
 
 
-def averages(samples: list[Row]) -> dict[str, Estimate]:
+def averages(samples: Sequence[Row]) -> dict[str, Estimate]:
     """The mean of each figure over independent instances."""
     columns = {name: np.array([sample[name] for sample in samples], float) for name in samples[0]}
     return {

@@ -64,7 +64,7 @@ def _instances(full: bool) -> Iterator[Row]:
 
 def _draw_instances(table: pd.DataFrame) -> Figure:
     diluted = table[table.degree.notna()]
-    title = f"Cavity less replica values at $p = 3$: complete graphs (a–c), and diluted ones at $N = {diluted.n.max()}$ (d–f)"
+    title = f"Cavity less replica values, $p = 3$: complete graphs (a–c), diluted at $N = {diluted.n.max()}$ (d–f)"
     figure, axes = panels(2, 3, title)
     labels = {"q0": r"$\Delta q_0$", "q1": r"$\Delta q_1$", "free_entropy": r"$\Delta \Phi / \Phi$"}
     for row, rows, size in (axes[:3], table[table.degree.isna()], "n"), (axes[3:], diluted, "degree"):
