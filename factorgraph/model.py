@@ -28,9 +28,9 @@ class Placed:
     """
 
     def __init__(self, where: Any) -> None:
-        if isinstance(where, type) or callable(where):
+        if isinstance(where, type | int | float | None) or callable(where):
             raise InputError(
-                f"first say where it sits, as in fg.Sites() or fg.RandomRegular(3), not {where!r}"
+                f"first say where it sits: on graphs such as fg.RandomRegular(3) or fg.Sites(), not on {where!r}"
             )
         self.where: Graphs | str = where if isinstance(where, Graphs | str) else FixedGraph(where)
 

@@ -68,7 +68,7 @@ class TileLayout:
         _place(layout.wiring, self.lanes, firsts[:-1].reshape(tiles, -1), of_port, self.places, rows)
         heard, banks, first = (
             np.zeros(sources.total + LOOKAHEAD, np.uint32),
-            [],
+            list[Array](),
             0,
         )
         by_step = rows.reshape(-1, WIDTH)

@@ -79,6 +79,7 @@ class Relaxation:
         self.population, self.sweeps, schedule = population, 0, self.schedule
         last = (schedule.sweeps if schedule.final else None) or schedule.max_sweeps
         interval, least = max(1, min(INTERVAL, last // 128)), 128 if schedule.final else 32
+        self.share = max(SMALLEST_SHARE, min(self.share, population.safe_share()))
         self._interval, self._review = interval, 8  # the number of records at which the run is judged next
         self.history: list[Means] = []
         self._centres: list[Array] = []
@@ -99,9 +100,7 @@ class Relaxation:
                 history.append(population.measure())
                 if self._checkpoint:
                     self._checkpoint.save(self._state)
-            if (
-                swinging := _oscillates(np.array(centres[-8:]), population.size)
-            ) and self.share > SMALLEST_SHARE:
+            if (swinging := _oscillates(np.array(centres[-8:]), population)) and self.share > SMALLEST_SHARE:
                 return False
             series = np.array(
                 [np.concatenate([record[name] for name in ("bethe", "q", "marginal")]) for record in history]
@@ -141,14 +140,15 @@ class Relaxation:
         return mean_of(series) + Estimate(0, max(bias, self.population.bias * (abs(series[0]) + 0.01)))
 
 
-def _oscillates(centres: Array, size: int) -> bool:
+def _oscillates(centres: Array, population: Population) -> bool:
     """Whether the centre jumps back and forth by more than noise, and no less at the end than before."""
     steps = np.diff(centres, axis=0)
     if len(steps) < 6 or not steps.size:
         return False
     lengths, turns = np.linalg.norm(steps, axis=1), (steps[1:] * steps[:-1]).sum(axis=1)
     lasting = (
-        np.abs(steps[-2:]).max() > min(0.2, 8 / np.sqrt(size)) and lengths[-2:].sum() > lengths[:2].sum() / 2
+        np.abs(steps[-2:]).max() > np.clip(8 * population.spread() / np.sqrt(population.size), 1e-7, 0.2)
+        and lengths[-2:].sum() > lengths[:2].sum() / 2
     )
     return bool(lasting and turns.sum() < -0.3 * (lengths[1:] * lengths[:-1]).sum())
 

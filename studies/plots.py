@@ -33,7 +33,9 @@ def plot_result(result: Any, axes: Any = None) -> Any:
         raise InputError(f"{type(result).__name__} has no marginals to plot")
     low, high = float(values.min()), float(values.max())
     axes = _axes(axes)
-    axes.hist(values, 61, (low - 1e-3, high + 1e-3), weights=weights, density=True, histtype="stepfilled")
+    axes.hist(
+        values, 61, range=(low - 1e-3, high + 1e-3), weights=weights, density=True, histtype="stepfilled"
+    )
     axes.set(xlabel=label, ylabel="density")
     return axes
 

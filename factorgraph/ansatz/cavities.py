@@ -104,32 +104,26 @@ class CavitySweeper(CategoricalSweeper):
                 Segments(np.bincount(layout.colours)).starts,
                 Segments(layout.degrees[order]).starts,
             )
-            rounds = self._share_out(stages, cost, threads)
+            rounds = share_out(stages, cost, threads, GRAIN)
         scratch = [layout.scratch() for _ in range(max(map(len, rounds)))]
         self._rounds = [
             [(order[first:last], scratch[thread]) for thread, (first, last) in enumerate(ranges)]
             for ranges in rounds
         ]
 
-    def _share_out(self, stages: Array, cost: Array, threads: int) -> list[list[tuple[int, int]]]:
-        return share_out(stages, cost, threads, GRAIN)
+    def _pass(self, damping: float, seen: Array) -> list[tuple[float, bool, int]]:
+        """What the kernel returns for each part of the variables."""
+        layout = self.graph.layout
+        fixed = self.ring, layout.known, layout.wiring, weights_in(self.ring, layout)
 
-    def _weights(self, jobs: list[tuple[Array, Scratch]]) -> Weights:
-        """For the round that is about to run."""
-        return weights_in(self.ring, self.graph.layout)
+        def work(job: tuple[Array, Scratch]) -> tuple[float, bool, int]:
+            return sweep_variables(*fixed, job[0], damping, seen, self._messages, self._beliefs, job[1])
+
+        return [outcome for jobs in self._rounds for outcome in in_parallel(work, jobs)]
 
     def sweep(self, damping: float = 0.0, synchronous: bool = False) -> float:
-        layout, outcomes = self.graph.layout, []
         before = self._messages.copy() if synchronous else self._messages
-        moving = 0.0 if self.exact else damping, before, self._messages, self._beliefs
-        for jobs in self._rounds:
-
-            def work(job: tuple[Array, Scratch], weights: Weights = self._weights(jobs)) -> Any:  # noqa: B008
-                return sweep_variables(
-                    self.ring, layout.known, layout.wiring, weights, job[0], *moving, job[1]
-                )
-
-            outcomes += in_parallel(work, jobs)
+        outcomes = self._pass(0.0 if self.exact else damping, before)
         changes, skipped, stuck = zip(*outcomes, strict=True)
         if max(stuck) >= 0:
             raise ContradictionError(

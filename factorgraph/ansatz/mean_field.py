@@ -3,81 +3,127 @@
 Those act through the mean marginal n alone: each variable feels h(s) = Σ_axes (M / N) ⟨ln ψ(s, others)⟩_n.
 """
 
+from math import exp
 from typing import Any
 
 import attrs
 import numpy as np
 
 from factorgraph.ansatz.bethe import BeliefResult
-from factorgraph.ansatz.cavities import GRAIN, CavitySweeper
+from factorgraph.ansatz.cavities import CavitySweeper, sweep_variables
 from factorgraph.ansatz.decoding import MaxProductResult
 from factorgraph.arrays import Array
 from factorgraph.factors import Table
 from factorgraph.graph import FactorGraph, FactorGroup
+from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.local import Scratch, Weights
-from factorgraph.kernels.semiring import Linear
+from factorgraph.kernels.semiring import LINEAR, Ring, kind, plain, times
+from factorgraph.kernels.wiring import Known, Wiring
 from factorgraph.messages import Categorical
-from factorgraph.rings import to_ring, weights_in
-from factorgraph.threads import share_out
+from factorgraph.rings import weights_in
+
+STEPS = 1024
+"""The field is updated about this often in a sweep."""
+
+
+@kernel
+def _sweep_in_field(
+    ring: Ring,
+    known: Known,
+    wiring: Wiring,
+    weights: Weights,
+    own_sites: Array,
+    table: Array,
+    totals: Array,
+    counted: Array,
+    work: Array,
+    order: Array,
+    damping: float,
+    seen: Array,
+    messages: Array,
+    beliefs: Array,
+    scratch: Scratch,
+) -> tuple[float, bool, int]:
+    """`sweep_variables` on a few variables at a time, whose `weights.sites` get the field of the latest marginals.
+
+    `table` contracts with the mean marginal to the field. `totals` sums the marginals `counted`.
+    """
+    change, skipped, contradiction, n, q = 0.0, False, -1, len(order), len(totals)
+    for first in range(0, n, 1 + n // STEPS):
+        variables, size = order[first : first + 1 + n // STEPS], len(table)
+        while size > q:
+            source, size = table if size == len(table) else work, size // q
+            for entry in range(size):
+                total = 0.0
+                for state in range(q):
+                    total += source[entry * q + state] * totals[state]
+                work[entry] = total / n
+        top = -np.inf
+        for state in range(q):
+            top = max(top, work[state])
+        for state in range(q):
+            field = exp(max(work[state] - top, -400.0)) if kind(ring) == LINEAR else work[state] - top
+            for variable in variables:
+                weights.sites[variable * q + state] = times(ring, own_sites[variable * q + state], field)
+        outcome = sweep_variables(
+            ring, known, wiring, weights, variables, damping, seen, messages, beliefs, scratch
+        )
+        change, skipped, contradiction = (
+            max(change, outcome[0]),
+            skipped or outcome[1],
+            max(contradiction, outcome[2]),
+        )
+        for variable in variables:
+            total = 0.0
+            for state in range(q):
+                total += plain(ring, beliefs[variable * q + state])
+            for state in range(q):
+                belief = plain(ring, beliefs[variable * q + state]) / total
+                totals[state] += belief - counted[variable, state]
+                counted[variable, state] = belief
+    return change, skipped, contradiction
 
 
 def _field(table: Array, mean: Array) -> Array:
-    field = np.zeros(len(mean))
-    for axis in range(table.ndim):
-        summed = np.moveaxis(table, axis, 0)
-        while summed.ndim > 1:
-            summed = summed @ mean
-        field += summed
-    return field
+    while table.ndim > 1:
+        table = table @ mean
+    return table
 
 
 class MeanFieldSweeper(CavitySweeper):
-    """It updates the field many times in a sweep. Once per sweep, a strong one would overshoot and oscillate."""
+    """It updates the field all through a sweep. Once per sweep, a strong one would overshoot and oscillate."""
 
     exact_on_forests = False
 
-    def __init__(self, graph: FactorGraph, messages: Categorical | None, threads: int) -> None:
-        self.tables = {
-            name: graph.banks[name].tables[0] * len(graph.groups[name]) / graph.n
-            for name in graph.mean_fields
-        }
-        super().__init__(graph.without_mean_fields, messages, threads, maximise=False)
-        layout, q = self.graph.layout, int(graph.cardinalities[0])
-        self._counted = np.full((graph.n, q), 1 / q)
+    def __init__(self, graph: FactorGraph, messages: Categorical | None) -> None:
+        super().__init__(graph.without_mean_fields, messages, threads=1, maximise=False)
+        self.tables, q = {}, int(graph.cardinalities[0])
+        for name in graph.mean_fields:
+            table = graph.banks[name].tables[0] * len(graph.groups[name]) / graph.n
+            self.tables[name] = np.sum([np.moveaxis(table, axis, 0) for axis in range(table.ndim)], axis=0)
+        arity = max(table.ndim for table in self.tables.values())
+        lifted = [table.reshape(*table.shape, *[1] * (arity - table.ndim)) for table in self.tables.values()]
+        self._table = sum(lifted, np.zeros([q] * arity)).ravel()
+        self._counted, self._order = np.full((graph.n, q), 1 / q), self.graph.layout.sweep_order
         if messages is not None:
-            self._counted[layout.wiring.variables] = messages.probabilities
-        self._total, self._stale = self._counted.sum(axis=0), np.empty(0, np.int64)
-        self._sites = np.empty((graph.n, q))
+            self._counted[self.graph.layout.wiring.variables] = messages.probabilities
 
-    def _share_out(self, stages: Array, cost: Array, threads: int) -> list[list[tuple[int, int]]]:
-        strength = sum(table.ndim * np.ptp(table) for table in self.tables.values())
-        cuts = np.union1d(stages, np.linspace(0, self.graph.n, int(min(8 + strength, 256))).astype(int))
-        return [share_out(cuts[each : each + 2], cost, threads, GRAIN)[0] for each in range(len(cuts) - 1)]
-
-    def _mean(self) -> Array:
-        beliefs = self._beliefs.reshape(self._counted.shape).take(self._stale, axis=0)
-        if not isinstance(self.ring, Linear):
-            beliefs = np.exp(beliefs)
-            beliefs /= beliefs.sum(axis=1, keepdims=True)
-        self._total += np.einsum("ns->s", beliefs - self._counted.take(self._stale, axis=0))
-        self._counted[self._stale] = beliefs
-        return np.asarray(self._total / self._total.sum())
-
-    def _weights(self, jobs: list[tuple[Array, Scratch]]) -> Weights:
-        mean, weights = self._mean(), weights_in(self.ring, self.graph.layout)
-        field = np.sum([_field(table, mean) for table in self.tables.values()], axis=0)
-        self._stale, linear = (
-            np.concatenate([variables for variables, _ in jobs]),
-            isinstance(self.ring, Linear),
+    def _pass(self, damping: float, seen: Array) -> list[tuple[float, bool, int]]:
+        layout, weights = self.graph.layout, weights_in(self.ring, self.graph.layout)
+        fixed = (
+            self.ring,
+            layout.known,
+            layout.wiring,
+            weights._replace(sites=weights.sites.copy()),
+            weights.sites,
         )
-        own = weights.sites.reshape(self._sites.shape).take(self._stale, axis=0)
-        field = to_ring(self.ring, np.maximum(field - field.max(), -400 if linear else -np.inf))
-        self._sites[self._stale] = own * field if linear else own + field
-        return weights._replace(sites=self._sites.ravel())
+        field = self._table, np.einsum("ns->s", self._counted), self._counted, np.empty(len(self._table))
+        moving = damping, seen, self._messages, self._beliefs, layout.scratch()
+        return [_sweep_in_field(*fixed, *field, self._order, *moving)]
 
     def result(self, **report: Any) -> BeliefResult | MaxProductResult:
         """On a graph that has each mean field as a site term, less what the sites count more than once."""
-        mean, groups = self._mean(), dict(self.graph.groups)
+        mean, groups = self._counted.mean(axis=0), dict(self.graph.groups)
         for name, table in self.tables.items():
             field = _field(table, mean)
             field -= (1 - 1 / table.ndim) * (field @ mean)

@@ -42,7 +42,7 @@ class RS(Ansatz):
         layout, uniform = sparse.layout, isinstance(start, str) and start == "uniform"
         messages = None if uniform else starting_messages(sparse, start, rng)
         if sparse is not graph:
-            return MeanFieldSweeper(graph, messages, threads)
+            return MeanFieldSweeper(graph, messages)
         if not maximise and not layout.is_forest:
             if suits_pairs(layout):
                 return RatioSweeper(graph, messages, threads)

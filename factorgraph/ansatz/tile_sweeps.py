@@ -185,7 +185,7 @@ class TileSweeper(CategoricalSweeper):
 
         def work(job: tuple[tuple[int, int], Scratch]) -> bool:
             moving = seen, self._messages, self._beliefs, job[1]
-            return sweep_tiles(self.ring, size, self.tiled.tiles, *job[0], damping, *moving)
+            return sweep_tiles(self.ring, size, self.tiled.tiles, job[0][0], job[0][1], damping, *moving)
 
         for scratch in self._scratch:
             scratch.changes[:] = 0

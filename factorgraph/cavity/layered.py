@@ -8,6 +8,7 @@ import numpy as np
 from factorgraph.arrays import Array, log, log_sum_exp
 from factorgraph.cavity.marginal_law import MarginalLaw, likeliest, score, self_overlap, total
 from factorgraph.cavity.method import Means, Remains, Tower
+from factorgraph.cavity.points import point_stability
 from factorgraph.cavity.population import Members, Population
 from factorgraph.cavity.starting import FAINT, polarised
 from factorgraph.errors import ContradictionError, InputError
@@ -132,6 +133,19 @@ class LayeredPopulation(Population):
 
     def centre(self) -> Array:
         return np.asarray(self.plain(self.members.array).mean(axis=2).ravel() / self.q)
+
+    def spread(self) -> float:
+        return float(2 * self.plain(self.members.array[..., :2048]).std(axis=2).max(initial=0.0) / self.q)
+
+    def safe_share(self) -> float:
+        """Renewing a share a multiplies a mode of growth -λ by 1 - a (1 + λ). Layers inherit their root's modes."""
+        root = self.tower.points[0]
+        growth = point_stability(self.members.ensemble, [root]).get("modulation", 0.0) if root else 0.0
+        return (
+            float(2 ** -np.ceil(np.log2((1 + growth) / 1.5)))
+            if growth > 1 and None in self.tower.points
+            else 1.0
+        )
 
     def plain(self, weights: Array) -> Array:
         return weights if isinstance(self.members.ring, Linear) else np.exp(weights)

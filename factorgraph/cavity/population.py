@@ -49,6 +49,14 @@ class Population(ABC):
     def centre(self) -> Array:
         """A few means over the members, of order one, in which an oscillation would show."""
 
+    def spread(self) -> float:
+        """How far a member lies from the centre."""
+        return 1.0
+
+    def safe_share(self) -> float:
+        """The most that may be renewed at a time, as far as can be foreseen, without an oscillation."""
+        return 1.0
+
     @abstractmethod
     def marginal_law(self) -> MarginalLaw: ...
 

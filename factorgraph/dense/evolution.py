@@ -69,6 +69,7 @@ class Point:
     """A `state` of the `equations`, at a `distance` from their fixed point after some `sweeps`."""
 
     def __init__(self, equations: Equations, state: Array, distance: float, sweeps: int) -> None:
+        state = np.where(np.abs(state) < 1e-13, 0.0, state)
         self.equations, self.state, self.distance, self.sweeps = equations, state, distance, sweeps
         self.mixture, self.x = equations.mixture, equations.x
         self.m, self.q0, self.q1 = float(state[0]), float(state[1] ** 2), float(state[1] ** 2 + state[2] ** 2)

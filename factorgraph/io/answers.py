@@ -51,7 +51,7 @@ def as_json(value: Any) -> str:
 
 def per_variable(result: Result) -> dict[str, Any]:
     """The arrays of a result on one graph, by name."""
-    names = ["marginals", "configuration"] + ["map"] * (not hasattr(result, "marginals"))
+    names = ["marginals"] if hasattr(result, "marginals") else ["map", "configuration"]
     found = {name: getattr(result, name, None) for name in names * isinstance(result, GraphResult)}
     found["solution"] = getattr(result, "solution", None) if isinstance(result, GraphResult) else None
     return {name: value for name, value in found.items() if value is not None}
@@ -70,7 +70,8 @@ def write_csv(result: Result, separator: str) -> Iterator[bytes]:
     """A row for each variable, or one row of figures for a result on the ensemble."""
     if not isinstance(result, GraphResult):
         return write_sheet({name: [value] for name, value in flat(result.summary()).items()}, separator)
-    columns, graph = {"variable": variable_names(result.graph)} | per_variable(result), result.graph
+    graph = result.graph
+    columns: dict[str, Any] = {"variable": variable_names(graph)} | per_variable(result)
     if (marginals := columns.pop("marginals", None)) is not None and getattr(
         result, "multiplier", None
     ) is not None:

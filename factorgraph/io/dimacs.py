@@ -77,7 +77,7 @@ def write_cnf(graph: FactorGraph) -> Iterator[bytes]:
             scopes, false_states = block.scopes, weights[:, 2:] < 0
         else:
             forbidden = np.argwhere(block.bank.tables[block.rows] < 0)
-            scopes, false_states = block.scopes[forbidden[:, 0]], forbidden[:, 1:]
+            scopes, false_states = block.scopes[forbidden[:, 0]], forbidden[:, 1:] > 0
         parts.append(
             np.column_stack([np.where(false_states, -1 - scopes, 1 + scopes), np.zeros(len(scopes), int)])
         )
@@ -123,7 +123,9 @@ def write_col(graph: FactorGraph) -> Iterator[bytes]:
     for name, block in graph.blocks.items():
         if (
             block.arity != 2
-            or not (block.bank.tables == np.where(np.eye(*block.bank.shape), -np.inf, 0)).all()
+            or not (
+                block.bank.tables == np.where(np.eye(block.bank.shape[0], block.bank.shape[1]), -np.inf, 0)
+            ).all()
         ):
             raise InputError(
                 f"a .col file holds only constraints that two variables differ, unlike {name!r}: write .uai"

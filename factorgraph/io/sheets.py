@@ -50,13 +50,15 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The first that splits most of the later lines."""
+    """The one that splits most lines into equally many columns."""
     later = lines[len(lines) // 2 :]
     if all(re.fullmatch(r"\s*[^\s,;]+ +[^\s,;]+ +[-+−]?\d+(,\d+)?\s*", line) for line in later):
         return " "
-    for separator in "\t;|, ":
-        if 2 * sum(len(_fields(line, separator)) > 1 for line in later) > len(later):
-            return separator
+    widths = {
+        separator: np.bincount([len(_fields(line, separator)) for line in lines]) for separator in "\t;|, "
+    }
+    if widths[best := max(widths, key=lambda separator: widths[separator][2:].max(initial=0))][2:].any():
+        return best
     raise InputError(f"no separator splits lines such as {later[0][:40]!r} into columns")
 
 
@@ -67,8 +69,8 @@ class Sheet:
     """
 
     def __init__(self, data: bytes, headings: set[str], header: bool | None = None) -> None:
-        head = enumerate(line.decode().rstrip("\n") for line in io.BytesIO(data))
-        head = list(islice(((at, line) for at, line in head if line.strip(' \t,;|"')), SAMPLE))
+        lines = enumerate(line.decode().rstrip("\n") for line in io.BytesIO(data))
+        head = list(islice(((at, line) for at, line in lines if line.strip(' \t,;|"')), SAMPLE))
         comments = [(at, line.lstrip()[1:]) for at, line in head if line.lstrip()[0] in "#%"]
         head = [(at, line) for at, line in head if line.lstrip()[0] not in "#%"]
         if not head:
@@ -115,7 +117,7 @@ class Sheet:
             max(width + blank, 0 if blank else len(next(csv.reader([first], delimiter=self.separator), [])))
         )
         try:
-            table = pd.read_csv(io.BytesIO(body), float_precision="round_trip", index_col=False, **options)
+            table = pd.read_csv(io.BytesIO(body), index_col=False, **options)
             exact = [
                 each.dtype.kind == "i" or (each.dtype.kind == "f" and not each.abs().max() > 2**53)
                 for _, each in table.items()

@@ -140,7 +140,7 @@ def _draw(table: pd.DataFrame) -> Figure:
         axes[0].axhline(0, color=GREY, linewidth=0.6)
     axes[0].legend(ncols=3, loc="upper center", columnspacing=0.8, handlelength=1, fontsize=7)
     axes[0].set_ylim(top=1.5)
-    with labelled(axes[1], share, "spin-glass growth, informative branch"):
+    with labelled(axes[1], share, "spin-glass growth (informative)"):
         axes[1].axhline(1, color=GREY, linewidth=0.6)
     with labelled(axes[2], "$1 / N$", "mutual information per spin"):
         points(
@@ -157,9 +157,10 @@ def _draw(table: pd.DataFrame) -> Figure:
             ("glassy_at_x_one", "glassy, $x = 1$", RED),
         ):
             axes[2].axhline(prediction[f"information_{name}"], color=colour, label=label)
-        axes[2].set_xlim(left=0)
+        axes[2].set(xlim=(0, None), ylim=(0.5 * prediction.information_informative, None))
+    axes[2].legend(ncols=2, loc="lower center", columnspacing=0.8, handlelength=1)
     sizes = sorted(set(parts["law"].n))
-    with labelled(axes[3], "$|q|$", "$P(|q|)$: samples (lines), signal (points)"):
+    with labelled(axes[3], "$|q|$", "$P(|q|)$ (lines), $P(|q^*|)$ (points)"):
         for n, colour in zip(sizes[1::2] or sizes, (GREY, GREEN, BLUE), strict=False):
             rows = parts["law"][parts["law"].n == n]
             axes[3].plot(rows.q, rows.between_samples, color=colour, label=f"$N = {n:.0f}$")
@@ -169,7 +170,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     axes[4].plot(runs.beta, runs.overlap, color=ORANGE, label="informative")
     for each, suffix, label in (
         (axes[4], "", "overlap of BP"),
-        (axes[5], "_converged", "share of runs that converge"),
+        (axes[5], "_converged", "share converged"),
     ):
         with labelled(each, r"$\beta$", f"{label}, $N = {runs.n.max():.0f}$"):
             points(each, runs, "beta", f"informed{suffix}", "o", color=BLUE, label="informed start")

@@ -135,9 +135,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     with labelled(gaps, r"$\beta$", r"$\Phi_{\rm informative} - \Phi_{\rm glassy}$"):
         gaps.axhline(0, color=GREY, linewidth=0.6)
         for (kappa_value, rows), colour in zip(lines["branches"].groupby("kappa"), COLOURS[1:], strict=False):
-            points(
-                gaps, rows, "beta", "gap", "o-", color=colour, label=rf"$\kappa = {kappa_value:.2f}$, $x < 1$"
-            )
+            points(gaps, rows, "beta", "gap", "o-", color=colour, label=rf"$\kappa = {kappa_value:.2f}$")
             gaps.plot(
                 rows.beta,
                 rows.gap_at_x_one,
@@ -146,7 +144,7 @@ def _draw(table: pd.DataFrame) -> Figure:
                 markerfacecolor="none",
                 label="the same at $x = 1$",
             )
-    gaps.set_title("Inside region 5")
+    gaps.set_title("Inside region 5. Solid: $x < 1$. Dashed: $x = 1$")
     figure.suptitle(f"The planted spin glass with an Ising prior, on random {table.degree[0]}-regular graphs")
     return figure
 

@@ -59,9 +59,9 @@ ENTRIES: list[tuple[str, int, Callable[[PopulationDynamics], dict[str, Any]]]] =
     ("3-XORSAT", 100_000, _search("alpha_d", find_dynamical, lambda a: XORSAT(k=3, alpha=a), 0.7, 1.0)),
     ("3-XORSAT", 100_000, _search("alpha_s", find_condensation, lambda a: XORSAT(k=3, alpha=a), 0.7, 1.0)),
     ("4-SAT", 20_000, _search("alpha_d", find_dynamical, lambda a: KSAT(k=4, alpha=a), 8.5, 10.0)),
-    ("4-SAT", 30_000, _search("alpha_c", find_condensation, lambda a: KSAT(k=4, alpha=a), 9.0, 10.0)),
+    ("4-SAT", 150_000, _search("alpha_c", find_condensation, lambda a: KSAT(k=4, alpha=a), 9.0, 10.0)),
     ("5-colouring", 20_000, _search("c_d", find_dynamical, _five_colours, 11.0, 14.0)),
-    ("5-colouring", 30_000, _search("c_c", find_condensation, _five_colours, 12.0, 14.0)),
+    ("5-colouring", 60_000, _search("c_c", find_condensation, _five_colours, 12.0, 14.0)),
     (
         "(3,6) LDPC",
         100_000,
