@@ -90,7 +90,7 @@ class Mixed(Domain):
         return self.sizes
 
     def axes(self, scopes: Array) -> Sequence[Array]:
-        shapes = self.sizes[scopes]
+        shapes = self.sizes[scopes if np.ptp(self.sizes) else scopes[:1]]
         if (shapes != shapes[0]).any():
             raise InputError("the factors of one group must have the same cardinalities, axis by axis")
         return [np.arange(size) for size in shapes[0]]

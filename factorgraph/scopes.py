@@ -1,5 +1,7 @@
 """Reads scopes, the variables of each factor, from the forms in which users hold graphs."""
 
+from functools import reduce
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +67,9 @@ def repeats_a_variable(scopes: Array) -> Array:
     """Which scopes hold some variable twice."""
     if scopes.shape[1] < 2:
         return np.zeros(len(scopes), bool)
-    ordered = scopes if scopes.shape[1] == 2 else np.sort(scopes, axis=1)
+    if scopes.shape[1] <= 6:
+        return np.asarray(reduce(np.logical_or, (a == b for a, b in combinations(scopes.T, 2))))
+    ordered = np.sort(scopes, axis=1)
     return row_wise(np.logical_or, ordered[:, 1:] == ordered[:, :-1])
 
 

@@ -11,6 +11,7 @@ from support import forests, loopy_graphs, run_python
 
 import factorgraph as fg
 from factorgraph import models
+from factorgraph.io.text import Numbers
 from factorgraph.solvers import (
     AMP,
     BeliefPropagation,
@@ -340,3 +341,23 @@ def test_an_interrupted_population_goes_on_from_its_checkpoint(tmp_path, monkeyp
     assert careful.run(model).summary() == undisturbed.summary()
     assert sum(calls) == 128 + 1  # only the interrupted sweep is made twice
     assert careful.run(model.replace(beta=1.0)).q != undisturbed.q
+
+
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=20),
+    st.sampled_from(["%r", "%.3e", "%+.25f", "%d"]),
+)
+def test_numbers_are_read_as_python_reads_them(numbers, pattern):
+    words = [pattern % number for number in numbers if abs(number) < 1e308]
+    assert Numbers("\t \n".join(words).encode()).values == pytest.approx(
+        list(map(float, words)), rel=3e-16 * (pattern != "%r"), abs=0
+    )
+
+
+def test_a_large_edge_list_reads_alike_whether_it_is_tidy_or_not(saved):
+    fg.write(path := saved("large.csv", ""), models.Ising(coupling=fg.Normal()).draw(30_000, 0))
+    tidy, untidy = fg.read_network(path), fg.read_network(saved("untidy.csv", path.read_text() + ",,\n"))
+    assert np.array_equal(tidy.edges, untidy.edges)
+    assert tidy.weights == pytest.approx(untidy.weights, rel=1e-12)
+    with pytest.raises(fg.InputError, match="line 45002 has no weight"):
+        fg.read_network(saved("short.csv", path.read_text() + "1,2,\n"))

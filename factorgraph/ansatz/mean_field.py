@@ -119,7 +119,8 @@ class MeanFieldSweeper(CavitySweeper):
         )
         field = self._table, np.einsum("ns->s", self._counted), self._counted, np.empty(len(self._table))
         moving = damping, seen, self._messages, self._beliefs, layout.scratch()
-        return [_sweep_in_field(*fixed, *field, self._order, *moving)]
+        arguments: Any = *fixed, *field, self._order, *moving
+        return [_sweep_in_field(*arguments)]
 
     def result(self, **report: Any) -> BeliefResult | MaxProductResult:
         """On a graph that has each mean field as a site term, less what the sites count more than once."""

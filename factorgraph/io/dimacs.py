@@ -86,11 +86,11 @@ def write_cnf(graph: FactorGraph) -> Iterator[bytes]:
         yield from lines_of(part)
 
 
-def _pairs(numbers: Numbers, n: int, width: int, first: int) -> Array:
-    """The edges (M, 2), from 0, in columns `first` and the next of rows of `width` numbers."""
+def _pairs(numbers: Numbers, n: int, width: int) -> Array:
+    """The edges (M, 2), from 0, in the first two columns of rows of `width` numbers."""
     if len(numbers.values) % width:
         numbers.fail(len(numbers.values), "the rest of the last edge")
-    places = np.arange(first, len(numbers.values), width)[:, np.newaxis] + [0, 1]
+    places = np.arange(len(numbers.values)).reshape(-1, width)[:, :2].copy()
     edges = numbers.whole(places, "a vertex", 1, n) - 1
     if (loops := edges[:, 0] == edges[:, 1]).any():
         numbers.fail(int(places[loops][0, 1]), "a second vertex that differs from the first")
@@ -101,13 +101,14 @@ def read_col(data: bytes) -> Network:
     """An edge that is listed twice counts once."""
     form = rb"p[ \t]+(?:edges?|col)[ \t]+(\d{1,30})[ \t]+(\d{1,30})\b"
     n, count, body = _after_header(without_comments(data, b"cC"), form, "p edge VERTICES EDGES")
-    edges = _pairs(Numbers(body.translate(bytes.maketrans(b"eE", b"  "))), n, 2, 0)
-    if len(edges) != body.count(b"e") + body.count(b"E"):
+    edges = _pairs(Numbers(body.translate(bytes.maketrans(b"eE", b"  "))), n, 2)
+    if len(edges) != np.count_nonzero(np.frombuffer(body, np.uint8) > 57):
         for line, text in enumerate(body.lower().split(b"\n"), 1):
             if text.strip() and not re.fullmatch(rb"\s*e\s*\d+\s+\d+\s*", text):
                 raise InputError(f"line {line} should read 'e VERTEX VERTEX', not {text[:40].decode()!r}")
     twins = repeated(keys := scope_keys(edges.astype(np.int32)))
-    distinct = np.delete(edges, np.delete(twins, np.unique(keys[twins], return_index=True)[1]), axis=0)
+    later = np.delete(twins, np.unique(keys[twins], return_index=True)[1])
+    distinct = np.delete(edges, later, axis=0) if len(later) else edges
     if count not in (len(edges), len(distinct)):
         raise InputError(f"the header announces {count:,} edges, and the file holds {len(edges):,}")
     return Network(range(1, n + 1), distinct)
@@ -147,10 +148,10 @@ def looks_like_gset(data: bytes) -> bool:
 def read_gset(data: bytes) -> Network:
     """The weights are negated, so that the likeliest spins are the largest cut."""
     n, count, body = _after_header(data, GSET_HEADER, "VERTICES EDGES")
-    edges = _pairs(numbers := Numbers(body), n, 3, 0)
+    edges = _pairs(numbers := Numbers(body), n, 3)
     if len(edges) != count:
         raise InputError(f"the header announces {count:,} edges, and the file holds {len(edges):,}")
-    return Network(range(1, n + 1), edges, -numbers.values[2::3].astype(float))
+    return Network(range(1, n + 1), edges, -numbers.values[2::3])
 
 
 def write_gset(network: Network) -> Iterator[bytes]:

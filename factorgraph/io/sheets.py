@@ -11,6 +11,7 @@ import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.errors import InputError
+from factorgraph.io.scanning import scan_table
 
 SAMPLE = 200
 """The layout is told from this many lines."""
@@ -99,10 +100,14 @@ class Sheet:
     def _read(self, data: bytes, skipped: int, width: int) -> None:
         import pandas as pd
 
-        body = data.split(b"\n", skipped)[-1] if data.count(b"\n") >= skipped else b""
+        body = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
+        if len(body) > 2**20 and (tidy := scan_table(body, self.separator, width)) is not None:
+            self.lines: Array = np.arange(skipped + 1, skipped + 1 + len(tidy))
+            self.columns = [pd.Series(column, copy=False) for column in tidy.T]
+            return
         if (b"#" in body or b"%" in body) and re.search(comment := rb"(?m)^[ \t]*[#%].*", body):
             body = re.sub(comment, b"", body)
-        if not body.strip():
+        if not re.search(rb"\S", body):
             raise InputError("the file holds no rows below its header")
         blank = self.separator == " "
         options: Any = {"sep": r"\s+" if blank else self.separator, "skipinitialspace": True, "header": None}
@@ -112,7 +117,7 @@ class Sheet:
             "skip_blank_lines": False,
             "low_memory": False,
         }
-        first = body.split(b"\n", 1)[0].decode()
+        first = io.BytesIO(body).readline().decode()
         options["names"] = range(
             max(width + blank, 0 if blank else len(next(csv.reader([first], delimiter=self.separator), [])))
         )
@@ -134,7 +139,7 @@ class Sheet:
             raise InputError(reason.removeprefix("Error tokenizing data. C error: ").strip()) from None
         if table[0].hasnans:
             table = table.dropna(how="all")
-        self.lines: Array = table.index.to_numpy() + skipped + 1
+        self.lines = table.index.to_numpy() + skipped + 1
         for extra in table.columns[width:]:
             if (filled := table[extra].notna().to_numpy()).any():
                 raise InputError(
@@ -177,9 +182,9 @@ class Sheet:
                 return np.array([int(name.split(".")[0]) for name in distinct])[codes].reshape(cells.shape)
             plain = [name[1:] if re.match(f"'{_FORMULA}", name) else name for name in distinct]
             return np.array(plain, object)[codes].reshape(cells.shape)
-        if cells.dtype == float and (broken := cells != np.round(cells)).any():
+        if (broken := cells != (whole := cells.astype(np.int64, copy=False))).any():
             raise InputError(f"line {self.lines[broken.any(axis=1)][0]} has {cells[broken][0]} as a {what}")
-        return cells.astype(np.int64, copy=False)
+        return whole
 
     def numbers(self, index: int, what: str) -> Array:
         """A lone sign counts as ±1."""

@@ -95,7 +95,9 @@ def with_evidence(graph: FactorGraph, data: bytes) -> FactorGraph:
     if numbers.position < len(numbers.values):
         numbers.fail(numbers.position, "the end of the evidence, which may hold one sample")
     variables = numbers.whole(places := first + 2 * np.arange(count), "a variable", 0, graph.n - 1)
-    states = numbers.whole(places + 1, "a state", 0, graph.cardinalities[variables] - 1)
+    states = numbers.whole(places + 1, "a state")
+    if (wrong := states >= graph.cardinalities[variables]).any():
+        numbers.fail(int(places[wrong][0]) + 1, f"one of the states of variable {variables[wrong][0]}")
     evidence = dict(zip(variables.tolist(), graph.domain.to_values(states).tolist(), strict=True))
     if len(set(zip(variables.tolist(), states.tolist(), strict=True))) > len(evidence):
         raise InputError("the evidence gives one variable two different states")

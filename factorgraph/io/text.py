@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,6 +12,7 @@ import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.errors import InputError
+from factorgraph.io.scanning import scan
 from factorgraph.kernels.jit import kernel
 from factorgraph.limits import require_memory
 
@@ -35,20 +35,23 @@ def about(path: PathLike) -> Iterator[None]:
 def read_bytes(path: PathLike) -> bytes:
     """The file's UTF-8 text, with plain line ends."""
     require_memory(10.0 * Path(path).stat().st_size, f"reading {path}")
+    data = Path(path).read_bytes()
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        data = data if data.isascii() else data.decode("utf-8-sig").encode()
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start} is not UTF-8 text: save the file as UTF-8") from None
-    if "\0" in text:
+    if b"\0" in data:
         raise InputError("it holds zero bytes, so it is not UTF-8 text: save the file as UTF-8")
-    return text.encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def without_comments(data: bytes, marks: bytes) -> bytes:
     """Empties the lines that start with one of `marks`, so that the others keep their numbers."""
-    end = max(data.rfind(mark) for mark in (marks[each : each + 1] for each in range(len(marks))))
+    end = max(data.rfind(mark, 0, None if data.find(mark, 2**14) >= 0 else 2**14) for mark in marks)
     end = data.find(b"\n", end) + 1 or len(data) if end >= 0 else 0
-    return re.sub(rb"(?m)^[ \t]*[" + re.escape(marks) + rb"].*", b"", data[:end]) + data[end:]
+    return (
+        re.sub(rb"(?m)^[ \t]*[" + re.escape(marks) + rb"].*", b"", data[:end]) + data[end:] if end else data
+    )
 
 
 @kernel
@@ -65,60 +68,55 @@ def _walk(values: Array, position: int, strides: Array, starts: Array) -> int:
     return position
 
 
+@kernel
+def _convert(values: Array, places: Array, low: int, high: int, found: Array) -> int:
+    """Fill `found`, and return the first that is out of range or not whole, or -1."""
+    for each in range(len(places)):
+        value = values[np.uint64(places[each])]
+        if not (low <= value <= high and value == np.int64(value)):
+            return each
+        found[each] = np.int64(value)
+    return -1
+
+
 class Numbers:
     """The numbers in `data`, between white space, and a `position` among them."""
 
     def __init__(self, data: bytes) -> None:
-        self.data, self.position = data, 0
-        others = data.translate(None, b"0123456789 \t\n")
-        count = np.count_nonzero(self._firsts)
-        self.values: Array = np.empty(0)
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                whole = not others.strip(b"-") and not re.search(rb"-(?!\d)", data if others else b"")
-                self.values = (
-                    np.fromstring(data, np.int64 if whole else float, sep=" ") if count else self.values
-                )
-                if whole and count and np.abs(self.values).max() > 2**62:
-                    self.values = np.fromstring(data, float, sep=" ")
-            except ValueError:
-                pass
-        if (
-            len(self.values) != count
-            or others.translate(None, b"+-.eE")
-            or not np.isfinite(self.values).all()
-        ):
-            for index, token in enumerate(data.split()):
-                if not (_NUMBER.fullmatch(token) and np.isfinite(float(token))):
-                    self.fail(index, "a finite number")
-            self.values = np.array(data.split(), float)
+        self.data, self.position, self.values = data, 0, scan(data)
+        for index in np.flatnonzero(np.isnan(self.values)).tolist():
+            token = self._token(index)
+            if not (_NUMBER.fullmatch(token) and np.isfinite(float(token))):
+                self.fail(index, "a finite number")
+            self.values[index] = float(token)
 
     @cached_property
-    def _firsts(self) -> Array:
-        """Which bytes start a token."""
-        codes = np.frombuffer(b" " + self.data, np.uint8)
-        blank = (codes == 32) | (codes - np.uint8(9) < 5)
-        return np.asarray(blank[:-1] & ~blank[1:])
+    def _spans(self) -> Array:
+        """Where each token starts and ends."""
+        return np.flatnonzero(
+            np.diff(np.frombuffer(self.data, np.uint8) > 32, prepend=False, append=False)
+        ).reshape(-1, 2)
+
+    def _token(self, index: int) -> bytes:
+        return self.data[slice(*self._spans[index])]
 
     def fail(self, index: int, wanted: str) -> NoReturn:
-        offsets = np.flatnonzero(self._firsts)
-        if index >= len(offsets):
+        if index >= len(self.values):
             last = self.data.rstrip().count(b"\n") + 1
             raise InputError(f"the file ends at line {last}, before {wanted}")
-        offset = int(offsets[index])
-        line, token = self.data.count(b"\n", 0, offset) + 1, self.data[offset : offset + 40].split()[0]
-        raise InputError(f"line {line} has {token.decode(errors='replace')!r} in place of {wanted}")
+        line = self.data.count(b"\n", 0, self._spans[index, 0]) + 1
+        raise InputError(
+            f"line {line} has {self._token(index)[:40].decode(errors='replace')!r} in place of {wanted}"
+        )
 
-    def whole(self, places: Array, what: str, low: float = 0, high: float | Array = 2**62) -> Array:
+    def whole(self, places: Array, what: str, low: int = 0, high: int = 2**53) -> Array:
         """The numbers at `places`, which must be whole and lie from `low` to `high`."""
-        values = self.values[places]
-        wrong = (values < low) | (values > high)
-        if (wrong := wrong | (values != np.floor(values)) if values.dtype == float else wrong).any():
-            top = np.broadcast_to(high, wrong.shape)[wrong][0]
-            self.fail(int(places[wrong][0]), f"{what}, from {low:.0f}" + f" to {top:.0f}" * bool(top < 2**62))
-        return np.asarray(values, np.int64)
+        flat, found = places.ravel(), np.empty(places.shape, np.int32 if high < 2**31 else np.int64)
+        if (wrong := _convert(self.values, flat, low, high, found.ravel())) >= 0:
+            self.fail(int(flat[wrong]), f"{what}, from {low}" + f" to {high}" * (high < 2**53))
+        return found
 
-    def take(self, count: int, what: str, low: float = 0, high: float | Array = 2**62) -> Array:
+    def take(self, count: int, what: str, low: int = 0, high: int = 2**53) -> Array:
         """The next `count` whole numbers."""
         if count > len(self.values) - self.position:
             self.fail(len(self.values), what)
@@ -133,7 +131,7 @@ class Numbers:
         if count > len(self.values) - self.position:
             self.fail(len(self.values), f"all {count:,} {what}s")
         starts = np.empty((count, len(strides)), np.int64)
-        self.position = _walk(self.values.astype(float, copy=False), self.position, np.array(strides), starts)
+        self.position = _walk(self.values, self.position, np.array(strides), starts)
         if self.position < 0:
             self.fail(-1 - self.position, f"the length of a {what} that fits in the rest of the file")
         return starts
