@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint api
 
 demo: .venv/installed
 	$(BIN)/factorgraph demo
@@ -21,6 +21,9 @@ lint: .venv/installed
 	cp -R models solvers studies cli build/tree/factorgraph/
 	cd build/tree && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p factorgraph
 	cd build/tree && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+
+api: .venv/installed
+	$(BIN)/python docs/make_api.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

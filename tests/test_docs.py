@@ -10,14 +10,17 @@ from click.testing import CliRunner
 from support import ROOT
 
 from factorgraph.cli import main
+from factorgraph.studies.papers import STUDIES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def check_command(line):
     """The library's own commands are run. Those that set it up or time it must name something that exists."""
     match shlex.split(line, comments=True):
+        case ["factorgraph", name, *arguments] if "--full" in arguments:  # run by the slow test below
+            main.commands[name].make_context(name, arguments)
         case ["factorgraph", *arguments]:
             run = CliRunner().invoke(main, arguments, catch_exceptions=False)
             assert run.exit_code == 0, run.output
@@ -52,3 +55,16 @@ def test_an_example_ends_in_a_table_or_a_plot(script, tmp_path, monkeypatch, cap
     output = capsys.readouterr().out
     assert "nan" not in output.split()
     assert len(output.splitlines()) > 2 or list(tmp_path.rglob("*.png"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_runs_in_its_quick_setting(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_command(f"factorgraph reproduce {name}")
+    assert len((tmp_path / "figures" / f"{name}.csv").read_text().splitlines()) > 3
+
+
+def test_the_api_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["reference"]()
+    assert generated == (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), "run `make api`"

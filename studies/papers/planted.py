@@ -1,4 +1,4 @@
-"""Figures 2 to 7 of "The planted spin glass with an Ising prior": theory, with belief propagation on instances."""
+"""Figures 2 to 7 of the planted paper: theory, with belief propagation on instances."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -36,7 +36,7 @@ def _bethe_glass(solver: PopulationDynamics) -> dict[str, Any]:
 def _search(
     name: str, find: Any, line: Callable[[float], Any], low: float, high: float
 ) -> Callable[[Any], dict[str, Any]]:
-    return lambda solver: {name: find(None, line, (low, high), solver=solver, tolerance=(high - low) / 200)}
+    return lambda solver: {name: find(None, line, (low, high), solver=solver, tolerance=high / 700)}
 
 
 def _three_spin(temperature: float) -> fg.Model:
@@ -53,12 +53,12 @@ def _block_model(gap: float) -> fg.PlantedModel:
 
 # A title, the population's size in the full setting, and the computation.
 ENTRIES: list[tuple[str, int, Callable[[PopulationDynamics], dict[str, Any]]]] = [
-    ("±J glass, degree 6, T = 0.8", 30_000, _bethe_glass),
+    ("±J glass, degree 6, T = 0.8", 100_000, _bethe_glass),
     ("±J 3-spin, degree 4", 100_000, _search("T_d", find_dynamical, _three_spin, 0.6, 0.9)),
     ("±J 3-spin, degree 4", 100_000, _search("T_K", find_condensation, _three_spin, 0.55, 0.72)),
     ("3-XORSAT", 100_000, _search("alpha_d", find_dynamical, lambda a: XORSAT(k=3, alpha=a), 0.7, 1.0)),
     ("3-XORSAT", 100_000, _search("alpha_s", find_condensation, lambda a: XORSAT(k=3, alpha=a), 0.7, 1.0)),
-    ("4-SAT", 20_000, _search("alpha_d", find_dynamical, lambda a: KSAT(k=4, alpha=a), 8.5, 10.0)),
+    ("4-SAT", 50_000, _search("alpha_d", find_dynamical, lambda a: KSAT(k=4, alpha=a), 9.0, 9.8)),
     ("4-SAT", 150_000, _search("alpha_c", find_condensation, lambda a: KSAT(k=4, alpha=a), 9.0, 10.0)),
     ("5-colouring", 20_000, _search("c_d", find_dynamical, _five_colours, 11.0, 14.0)),
     ("5-colouring", 60_000, _search("c_c", find_condensation, _five_colours, 12.0, 14.0)),
