@@ -12,7 +12,7 @@ from factorgraph import studies
 from factorgraph.cli import options
 from factorgraph.io.answers import as_json as json_text
 from factorgraph.io.formats import LISTS, NETWORKS, WRITERS
-from factorgraph.io.sheets import write_sheet
+from factorgraph.io.sheet_writing import write_sheet
 from factorgraph.solvers import draw_instance
 from factorgraph.solvers.choice import run_on_ensemble
 
@@ -145,7 +145,7 @@ def _values(text: str) -> list[Any]:
 @click.option("-n", "--variables", type=int, help="Solve instances of this size in place of the ensemble.")
 @options.ansatz
 @click.option("--start", "starts", multiple=True, help=f"{START}. It may be repeated.")
-@click.option("--seeds", default=1, type=click.IntRange(1), help="Number of seeds, from 0.")
+@click.option("--seeds", type=click.IntRange(1), help="Number of seeds, from 0.  [default: the solver's own]")
 @click.option("--along", help="The axis along which each point continues from the one before.")
 @click.option(
     "--store", type=click.Path(file_okay=False, path_type=Path), help="A folder that keeps finished points."

@@ -7,8 +7,8 @@ import click
 
 import factorgraph as fg
 from factorgraph.cli import options
-from factorgraph.io.answers import per_variable, variable_names, write_csv
-from factorgraph.io.sheets import write_sheet
+from factorgraph.io.answers import flat, per_variable, variable_names, write_csv
+from factorgraph.io.sheet_writing import write_sheet
 from factorgraph.progress import progress_bar
 from factorgraph.studies import infer_groups
 
@@ -56,7 +56,8 @@ def solve(
     FILE is UAI, libDAI .fg, DIMACS .cnf or .col, Gset, an edge list, GML, GraphML or Pajek. The solver "search" looks
     for a configuration that breaks no constraint.
     """
-    formats = ["csv", "tsv", "json"] + ["mar", "pr"] * (task != "map" and solver != "search")
+    uai: list[str] = [] if task == "map" or solver == "search" else ["pr"] + ["mar"] * (task == "marginals")
+    formats = ["csv", "tsv", "json", *uai]
     options.check_output(output, formats, file, reading["evidence"])
     chosen, passing = options.ansatz_of(ansatz, x), solver in ("bp", "amp")
     if (task == "map" and solver not in ("bp", "exact")) or (
@@ -77,11 +78,13 @@ def solve(
     figures, columns = result.summary(), {"variable": variable_names(graph)}
     if task == "map":
         columns["map"], figures["log_weight"] = result.map, graph.log_weight(result.map)
-    if output:
-        fg.write(
-            output,
-            (figures | columns if output.suffix.lower() == ".json" else columns) if task == "map" else result,
-        )
+    ending = output and output.suffix.lower()
+    if output and task == "map":
+        fg.write(output, figures | columns if ending == ".json" else columns)
+    elif output and task == "partition" and ending in (".csv", ".tsv"):
+        fg.write(output, {name: [value] for name, value in flat(figures).items()})
+    elif output:
+        fg.write(output, result)
     listed = task != "partition" and not output
     arrays = {"variables": columns["variable"]} | (
         {"map": result.map} if task == "map" else per_variable(result)

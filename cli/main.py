@@ -47,5 +47,5 @@ def main() -> None:
     """The cavity method, from the command line.
 
     The exit code is 0 for an answer, 1 for an error, 2 for a wrong command line, and 3 for an answer that has not
-    converged or was not found.
+    converged, is in doubt or was not found.
     """

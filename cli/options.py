@@ -17,7 +17,7 @@ from factorgraph.io.formats import format_of
 from factorgraph.model import Declaration
 
 DOUBTFUL = 3
-"""The exit code of an answer that was given, but has not converged or was not found."""
+"""The exit code of an answer that was given, but has not converged, is in doubt or was not found."""
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -34,7 +34,7 @@ SOLVERS: dict[str, Any] = {
 }
 _BUILDERS = "RandomRegular ErdosRenyi DegreeLaw Complete Choice Normal DenseNormal Finite Sphere"
 _BUILDERS += " Informed Polarised Noisy"
-_WORDS = {"inf": float("inf"), "true": True, "false": False, "none": None}
+_WORDS = {"inf": float("inf"), "true": True, "false": False, "yes": True, "no": False, "none": None}
 
 Decorator = Callable[[Any], Any]
 
@@ -119,6 +119,9 @@ def value_of(text: str) -> Any:
 def assignments(pairs: Iterable[str], read: Callable[[str], Any] = value_of) -> dict[str, Any]:
     if wrong := [pair for pair in pairs if "=" not in pair]:
         raise click.UsageError(f"{wrong[0]!r} should read NAME=VALUE")
+    names = [pair.partition("=")[0].strip() for pair in pairs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise click.UsageError(f"{twice[0]} is given twice")
     return {
         name.strip().replace("-", "_"): read(value) for name, value in (pair.split("=", 1) for pair in pairs)
     }
@@ -205,5 +208,5 @@ def show(figures: Mapping[str, Any], in_json: bool) -> None:
 
 
 def finish(result: fg.Result) -> None:
-    if not result.converged:
+    if not result.converged or (result.doubts() and result.claims_the_model):
         raise SystemExit(DOUBTFUL)

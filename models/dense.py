@@ -49,6 +49,8 @@ class MixedPSpin(fg.Model):
     domain: Any = fg.Sphere()
 
     def terms(self) -> dict[str, fg.Term]:
+        if not isinstance(self.variances, Mapping):
+            raise fg.InputError(f"variances must be a dict such as {{3: 1, 4: 1}}, not {self.variances!r}")
         bonds = {
             f"{p}-spin": fg.Term(fg.Complete(p), fg.Product(self.beta), J=fg.DenseNormal(variance=variance))
             for p, variance in self.variances.items()

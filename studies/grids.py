@@ -62,6 +62,9 @@ class Job:
         result, extra = solver.solve(instance.graph, **options), {}
         if planted and (hasattr(result, "marginals") or hasattr(result, "map")):
             extra = {name: getattr(instance, name)(result) for name in ("overlap", "q", "q_planted")}
+        elif hasattr(result, "configuration"):
+            extra = {"overlap": instance.overlap(result.configuration)} if planted else {}
+            extra["log_weight"] = instance.graph.log_weight(result.configuration)
         return result, extra | dict(self.measure(result, instance) if self.measure else {})
 
 
@@ -111,6 +114,8 @@ def chains(
             _ = rest and Frozen.parameter(getattr(base, owner), rest)
         elif name != "n":
             base.model.parameter(name)
+    if isinstance(base.solver, EnsembleSolver) and (base.n or ("n" in axes and not hasattr(base.model, "n"))):
+        raise InputError(f"{type(base.solver).__name__} solves the ensemble, which has no size n")
     if along is not None and along not in axes:
         raise InputError(f"along must be one of the swept parameters {list(axes)}, not {along!r}")
     if (along or starts) and base.solver and "start" not in inspect.signature(base.solver.solve).parameters:

@@ -115,26 +115,30 @@ def sweep(
     )
     pool = Workers(executor, 1)
 
-    def advance(chain: list[tuple[int, Point]], first: int, previous: Any) -> int:
-        """Pass the points that are known, queue the next one, and return how many were passed."""
+    def advance(chain: list[tuple[int, Point]], first: int, previous: Any, sound: bool) -> int:
+        """Pass the points that are known, queue the next one, and return how many were passed.
+
+        After a failure a chain is not `sound`: its points start cold, and so are not what their keys promise.
+        """
         for place in range(first, len(chain)):
             number, point = chain[place]
             if (known := point.error or storage.get(point)) is None:
                 pool.waiting.append(
-                    Task((chain, place), point.job, None if isinstance(previous, str) else previous)
+                    Task((chain, place, sound), point.job, None if isinstance(previous, str) else previous)
                 )
                 return place - first
             rows[number], previous = _row(point.labels, known), known
         return len(chain) - first
 
     with progress_bar(progress, total=sum(map(len, lines)), unit=" points") as bar:
-        bar(sum(advance(chain, 0, None) for chain in lines))
+        bar(sum(advance(chain, 0, None, True) for chain in lines))
         pool.count = workers or max(1, min(thread_count(None), len(pool.waiting)))
-        for (chain, place), outcome in pool:
+        for (chain, place, sound), outcome in pool:
             number, point = chain[place]
-            storage.put(point, outcome)
+            if sound:
+                storage.put(point, outcome)
             rows[number] = _row(point.labels, outcome)
-            bar(1 + advance(chain, place + 1, outcome))
+            bar(1 + advance(chain, place + 1, outcome, sound and not isinstance(outcome, str)))
     table = _table(rows[number] for number in sorted(rows))
     failed, flagged = table.error[table.error != ""], (table.trouble != "") | (table.doubts != "")
     for count, what in (

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -81,8 +82,13 @@ def test_couplings_survive_writing(folder, ending, seed):
 NAME = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Zl", "Zp"]), min_size=1, max_size=6)
 
 
+@pytest.mark.filterwarnings("ignore:.*two different names")
 @pytest.mark.parametrize("ending", ["csv", "tsv"])
-@given(names=st.lists(NAME.filter(lambda name: name == name.strip()), min_size=3, max_size=3, unique=True))
+@given(
+    names=st.lists(
+        NAME.filter(lambda name: name == normalize("NFC", name.strip())), min_size=3, max_size=3, unique=True
+    )
+)
 def test_names_survive_writing(folder, ending, names):
     names = ["=1+1", *(name for name in names if name != "=1+1")]
     network = fg.Network(
@@ -121,7 +127,7 @@ def test_the_order_of_entries_and_the_quirks_of_each_format(saved):
     assert Exact().solve(formula).map.tolist() == [1, 1, -1]
     triangle = fg.read(saved("a.col", "p edge 4 6\ne 1 2\ne 2 1\ne 2 3\ne 3 2\ne 1 3\ne 3 1\n"), colours=3)
     assert Exact().solve(triangle).log_partition == pytest.approx(np.log(18))
-    cut = Exact().solve(fg.read(saved("G.txt", "3 2 J\r\n1 2 1\r\n2 3 -1\r\n"))).map
+    cut = Exact().solve(fg.read(saved("G0.txt", "3 2 J\r\n1 2 1\r\n2 3 -1\r\n"))).map
     assert cut[0] != cut[1] == cut[2]
     with pytest.raises(fg.ContradictionError):
         Exact().solve(fg.read(saved("b.cnf", "p cnf 1 2\n1 0\n0\n")))
@@ -155,7 +161,7 @@ def test_an_edge_list_as_people_save_it(saved, text):
     [
         ("a.csv", "1,2,1\n2,3,x\n", "line 2 has 'x' in place of a weight"),
         ("a.csv", "1,2,x\n2,3,1\n", "line 1 has 'x'"),
-        ("a.csv", "a,b,n/a\nb,c,1\na,c,1\n", "line 1 has 'n/a'"),
+        ("a.csv", "a,b,n/a\nb,c,1\na,c,1\n", "line 1 may be a header"),
         ("a.csv", "1,2,1\n\n2,3\n3,4,1\n4,5,1\n", "line 3 has no weight"),
         ("a.csv", "1,2,1\n2,3,0,5\n3,4,1\n4,5,1\n", "line 2"),
         ("a.csv", "1,2,0,5\n2,3,1,5\n", "4 columns"),
@@ -163,6 +169,14 @@ def test_an_edge_list_as_people_save_it(saved, text):
         ("a.csv", "1,2,1\n2,1,-1\n", "line 2 repeats the edge of line 1 with another weight"),
         ("a.csv", "1,2,1\n2,1,1\n2,3,1\n", "not every edge is listed both ways"),
         ("a.csv", "cat,dog\nant,bee\nbee,fly\n", "line 1 may be a header"),
+        ("a.csv", "arm,neck\nneck,head\nleg,arm\nfoot,leg\n", "line 1 may be a header"),
+        ("a.csv", "Friends, 2024\n1,2\n2,3\n", "line 1 may be a header"),
+        ("a.txt", "Survey of 2024\n1 2 1\n2 3 1\n", "line 1 may be a header"),
+        ("a.csv", "ann,bob\ncy,dan,1\ndan,ann,-1\n", "line 1 has 2 columns"),
+        ("a.csv", "ai,ml,1\nml,#data,-1\n#data,ai,1\n", "line 3 may be a comment"),
+        ("a.csv", "source,target,timestamp\n1,2,1600000000\n", "'timestamp' may hold weights"),
+        ("a.csv", "0.5,1,2\n1.5,2,3\n", "0.5 as a node"),
+        ("a.txt", "%%MatrixMarket matrix\n3 3 1\n1 2 1\n", "MatrixMarket"),
         ("a.tsv", "1\t2\t1,000\n2\t3\t5\n", "decimals or thousands"),
         ("a.csv", "1;2;1.5\n2;3;2,5\n", "decimals or thousands"),
         ("a.csv", "1,2,1\n".encode("utf-16"), "UTF-8"),
@@ -223,6 +237,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*two different names", "ignore:.*starts like a Gset")
 @pytest.mark.parametrize("name", SAMPLES)
 @given(
     edits=st.lists(
@@ -361,3 +376,16 @@ def test_a_large_edge_list_reads_alike_whether_it_is_tidy_or_not(saved):
     assert tidy.weights == pytest.approx(untidy.weights, rel=1e-12)
     with pytest.raises(fg.InputError, match="line 45002 has no weight"):
         fg.read_network(saved("short.csv", path.read_text() + "1,2,\n"))
+
+
+def test_names_and_signs_are_kept_as_the_file_has_them(saved):
+    assert list(fg.read_network(saved("a.csv", ",a,b\n0,01,02\n1,02,03\n")).names) == ["01", "02", "03"]
+    with pytest.warns(UserWarning, match="'Ann' and 'ann' are taken as two"):
+        fg.read_network(saved("a.csv", "Ann,Bo,1\nBo,ann,1\n"))
+    counted = saved("counted.txt", "3 2\n1 2 1\n2 3 -1\n")
+    assert fg.read_network(counted).weights.tolist() == [1, -1]
+    with pytest.warns(UserWarning, match="minus its weights"):
+        fg.read(counted)
+    network = fg.read_network(saved("a.csv", "a,b\nb,c\nc,d\n"))
+    for text in "a,red\nd,blue\n", "person;side\na;red\nd;blue\n", "label,node\nred,a\nblue,d\n":
+        assert fg.read_labels(saved("labels.csv", text), network) == {0: "red", 3: "blue"}

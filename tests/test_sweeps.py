@@ -270,3 +270,18 @@ def test_plots_show_their_data():
         == 2
     )
     pyplot.close("all")
+
+
+def test_a_point_that_started_cold_after_a_failure_is_not_kept(tmp_path):
+    mark = str(tmp_path / "failed")
+
+    def fail_once(result):
+        if not os.path.exists(mark):
+            open(mark, "w").close()
+            raise OSError("a passing fault")
+        return {}
+
+    options = {"along": "field", "measure": fail_once, "store": tmp_path / "points", "workers": 1}
+    with pytest.warns(UserWarning, match="a passing fault"):
+        assert sweep(Ising(coupling=0.9), {"field": [0.5, -0.02]}, **options).magnetisation[1] < 0
+    assert sweep(Ising(coupling=0.9), {"field": [0.5, -0.02]}, **options).magnetisation[1] > 0

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from factorgraph.arrays import Array, Ragged, Segments
+from factorgraph.domains import Sphere
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
-from factorgraph.io.sheets import write_sheet
+from factorgraph.io.sheet_writing import write_sheet
 from factorgraph.io.text import Numbers
 from factorgraph.results import GraphResult, Result
 
@@ -72,9 +73,7 @@ def write_csv(result: Result, separator: str) -> Iterator[bytes]:
         return write_sheet({name: [value] for name, value in flat(result.summary()).items()}, separator)
     graph = result.graph
     columns: dict[str, Any] = {"variable": variable_names(graph)} | per_variable(result)
-    if (marginals := columns.pop("marginals", None)) is not None and getattr(
-        result, "multiplier", None
-    ) is not None:
+    if (marginals := columns.pop("marginals", None)) is not None and isinstance(graph.domain, Sphere):
         columns |= {"mean": marginals[:, 0], "variance": marginals[:, 1]}
     elif marginals is not None:
         table = np.full((graph.n, graph.cardinalities.max()), np.nan)

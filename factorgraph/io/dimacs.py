@@ -146,16 +146,15 @@ def looks_like_gset(data: bytes) -> bool:
 
 
 def read_gset(data: bytes) -> Network:
-    """The weights are negated, so that the likeliest spins are the largest cut."""
     n, count, body = _after_header(data, GSET_HEADER, "VERTICES EDGES")
     edges = _pairs(numbers := Numbers(body), n, 3)
     if len(edges) != count:
         raise InputError(f"the header announces {count:,} edges, and the file holds {len(edges):,}")
-    return Network(range(1, n + 1), edges, -numbers.values[2::3])
+    return Network(range(1, n + 1), edges, numbers.values[2::3].copy(), is_cut=True)
 
 
 def write_gset(network: Network) -> Iterator[bytes]:
-    weights = -network.couplings
+    weights = network.couplings
     yield f"{len(network.names)} {len(weights)}\n".encode()
     yield from lines_of(
         network.edges + 1,

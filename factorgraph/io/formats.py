@@ -1,9 +1,12 @@
 """`read` and `write`: a file's ending chooses its format."""
 
+import re
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from factorgraph.errors import InputError
@@ -11,7 +14,7 @@ from factorgraph.graph import FactorGraph
 from factorgraph.io import answers, dimacs, edge_lists, networks, tables
 from factorgraph.io.atomic import replacing
 from factorgraph.io.networks import Network
-from factorgraph.io.sheets import write_sheet
+from factorgraph.io.sheet_writing import write_sheet
 from factorgraph.io.text import PathLike, about, read_bytes
 from factorgraph.results import Result
 
@@ -49,6 +52,14 @@ def read_network(
         return edge_lists.read_edge_list(data, header, repeats)
 
 
+def _model_on(network: Network, colours: int | None, beta: float) -> FactorGraph:
+    if colours is None:
+        return (attrs.evolve(network, weights=-network.couplings) if network.is_cut else network).ising(beta)
+    if beta != 1:
+        raise InputError("a colouring problem has no temperature: set colours or beta, and not both")
+    return dimacs.colouring(network, colours)
+
+
 def read(
     path: PathLike,
     *,
@@ -78,7 +89,18 @@ def read(
     if graph is None:
         network = read_network(path, format=format, header=header, repeats=repeats)
         with about(path):
-            graph = network.ising(beta) if colours is None else dimacs.colouring(network, colours)
+            graph = _model_on(network, colours, beta)
+        if (
+            network.is_cut
+            and colours is None
+            and form != "gset"
+            and not re.fullmatch(r"[Gg]\d+", Path(path).stem)
+        ):
+            warnings.warn(
+                f'{path} starts like a Gset file, so its couplings are minus its weights: set format to "gset" if it '
+                "is a max-cut problem, and else remove its first line",
+                stacklevel=2,
+            )
     if evidence is None or isinstance(evidence, Mapping):
         return graph.condition(evidence) if evidence else graph
     with about(evidence):
@@ -103,10 +125,18 @@ def _text(thing: Any, path: PathLike, given: str | None) -> Iterable[bytes]:
             thing = dimacs.colouring(thing, 3) if form == "col" else thing.ising()
         return WRITERS[form](thing)
     network = thing if isinstance(thing, Network) else Network.of(thing)
+    if form == "gset":
+        return dimacs.write_gset(
+            network if network is thing else attrs.evolve(network, weights=-network.couplings)
+        )
     if form not in LISTS:
-        return dimacs.write_gset(network) if form == "gset" else networks.write_with_igraph(network, form)
-    if network is not thing and len(np.unique(network.edges)) < len(network.names):
-        raise InputError("an edge list would lose the variables that are on no edge: write .graphml or .uai")
+        return networks.write_with_igraph(network, form)
+    if alone := len(network.names) - np.count_nonzero(np.bincount(network.edges.ravel())):
+        if network is not thing:
+            raise InputError(
+                "an edge list would lose the variables that are on no edge: write .graphml or .uai"
+            )
+        warnings.warn(f"{path} leaves out the {alone:,} nodes that are on no edge", stacklevel=3)
     return edge_lists.write_edge_list(network, LISTS[form])
 
 

@@ -30,6 +30,8 @@ class Network:
     edges: Array
     weights: Array | None = None
     attributes: Mapping[str, list[Any]] = attrs.field(factory=dict)
+    is_cut: bool = False
+    """Whether it was read from a Gset file, whose weights reward a cut."""
 
     @property
     def couplings(self) -> Array:

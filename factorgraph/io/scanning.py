@@ -57,7 +57,7 @@ def _number(codes: Array, at: int, powers: Array) -> tuple[float, int]:
         direction, exponent = -1 if codes[at + 1] == 45 else 1, 0
         at = first = at + 1 + (codes[at + 1] == 45 or codes[at + 1] == 43)
         while _digit(codes, at) < 10 and exponent < 9999:
-            exponent, at = 10 * exponent + np.int64(_digit(codes, at)), at + 1
+            exponent, at = 10 * exponent + int(np.int64(_digit(codes, at))), at + 1
         power, digits = power + direction * exponent, digits * (at > first)
     if codes[np.uint64(at)] > 32 or not digits or abs(power) > REACH:
         while codes[np.uint64(at)] > 32:
@@ -83,14 +83,15 @@ def _blank_table(codes: Array, separator: int, width: int, blanked: Array) -> bo
 
     `blanked` gets the text with spaces for separators.
     """
-    column, wrong, before = 0, False, True
+    column, wrong, before, zero = 0, False, True, False
     for at, code in enumerate(codes):
         splits, ends = code == separator, code == 10
         blanked[at] = 32 if splits else code
         wrong |= (
             (before & (splits | ends)) | (ends & (column != width - 1)) | ((code <= 32) & ~splits & ~ends)
         )
-        column, before = (column + splits) * (not ends), splits | ends
+        wrong |= zero & (code >= 48) & (code <= 57)  # a name such as 007
+        column, before, zero = (column + splits) * (not ends), splits | ends, before & (code == 48)
     return not wrong
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from factorgraph.estimates import Estimate
+from factorgraph.io import write
 from factorgraph.io.answers import flat
 from factorgraph.io.atomic import replacing
 
@@ -40,8 +41,7 @@ class Study(NamedTuple):
     def save(self, stem: str | Path, full: bool = False) -> pd.DataFrame:
         """Write `stem`.csv and `stem`.png, and return the table."""
         table = pd.DataFrame([flat(row) for row in self.rows(full)])
-        with replacing(f"{stem}.csv") as file:
-            table.to_csv(file, index=False)
+        write(f"{stem}.csv", table)
         self.save_picture(table, stem)
         return table
 

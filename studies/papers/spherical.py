@@ -44,9 +44,10 @@ def deviations(model: SphericalPSpin, n: int, seeds: int) -> dict[str, fg.Estima
     ansatz = fg.GaussianDense(fg.OneRSB(x=replica.x.value) if replica.is_glassy else fg.RS())
     samples = []
     for seed in range(seeds):
-        cavity = BeliefPropagation(seed=seed, tolerance=1e-3).solve(model.draw(n, seed), ansatz)
+        cavity = BeliefPropagation(seed=seed, tolerance=2e-3).run(model.draw(n, seed), ansatz)
         overlaps = {"q0": cavity.q0 - replica.q0.value, "q1": cavity.q1 - replica.q1.value}
-        samples.append(overlaps | {"free_entropy": cavity.free_entropy / replica.free_entropy.value - 1})
+        excess = cavity.free_entropy / replica.free_entropy.value - 1
+        samples.append(overlaps | {"free_entropy": excess, "converged": cavity.converged})
     return averages(samples)
 
 
@@ -55,8 +56,8 @@ def _instances(full: bool) -> Iterator[Row]:
         seeds = (48 if model.field else 8) if full else 2
         for n in (50, 100, 200) if full else (40, 80):
             yield {"case": case, "n": n, "degree": np.nan} | deviations(model, n, seeds)
-        for degree in (2000, 4000, 8000) if full else (1500, 3000):
-            n = 400 if full else 120
+        for degree in (1500, 3000, 6000) if full else (1500, 3000):
+            n = 300 if full else 120
             yield {"case": case, "n": n, "degree": degree} | deviations(
                 model.replace(degree=degree), n, seeds
             )
