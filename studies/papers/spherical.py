@@ -59,7 +59,7 @@ def _instances(full: bool) -> Iterator[Row]:
         for degree in (1500, 3000, 6000) if full else (1500, 3000):
             n = 300 if full else 120
             yield {"case": case, "n": n, "degree": degree} | deviations(
-                model.replace(degree=degree), n, seeds
+                model.replace(degree=degree), n, min(seeds, 12)
             )
 
 
