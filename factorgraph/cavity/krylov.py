@@ -33,6 +33,7 @@ def eigenvalues(linear: Map, vector: Array, steps: int = 20) -> Array:
     """The leading eigenvalues that `vector` excites, and a zero."""
     if not vector.any():
         return np.zeros(1)
+    vector = vector / np.abs(vector).max()  # the norm of a tiny one would underflow
     *_, (_, matrix, leak) = _arnoldi(linear, vector, min(steps, len(vector)))
     values, vectors = np.linalg.eig(matrix)
     return np.append(values[leak * np.abs(vectors[-1]) < 1e-2 * np.abs(values)], 0)
