@@ -10,7 +10,6 @@ from factorgraph.arrays import Array
 from factorgraph.cavity.density import MOST_WORK, Density, Equations, grid_size, links_of
 from factorgraph.cavity.density_means import DensityMeans, point_laws
 from factorgraph.cavity.density_starts import as_arrays, regridded, started
-from factorgraph.cavity.disorder import Quadrature
 from factorgraph.cavity.krylov import settle
 from factorgraph.cavity.marginal_law import MarginalLaw
 from factorgraph.cavity.method import Means, Method, Remains, Solution, Tower
@@ -101,7 +100,7 @@ class Gridding(Method):
 
     def _equations(self, tower: Tower, coarseness: float, lower: Density | None) -> Equations:
         problem, spacing = tower.problem, self.settings.spacing * coarseness
-        ensemble = problem.ensemble if problem.ensemble.exact else problem.tabulate(Quadrature(2 * spacing))
+        ensemble = problem.ensemble if problem.ensemble.exact else problem.on_quadrature(2 * spacing)
         links = links_of(tower, ensemble)
         grid, work = grid_size(ensemble, links, spacing, ORDER)
         while lower is not None and lower.below is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.arrays import Array
-from factorgraph.cavity.density import Density, Equations, grid_size
+from factorgraph.cavity.density import SATURATED, Density, Equations, grid_size
 from factorgraph.cavity.grids import beliefs_of, log_cosh
 from factorgraph.cavity.krylov import eigenvalues
 from factorgraph.cavity.marginal_law import MarginalLaw, likeliest, score, self_overlap
@@ -95,15 +95,24 @@ class DensityMeans(Mapping[str, Any]):
         fields, site = equations.grid.fields, equations.law_of(equations.summed(self._spectra, None)).ravel()
         complexity = (sum(family.degree for family in equations.families) - 1) * _divergence(
             site, x * log_cosh(fields)
-        )
+        )[0]
         for index, family in enumerate(equations.families):
             cavity, (biases, logs, _) = (
                 equations.law_of(equations.summed(self._spectra, index)).ravel(),
                 equations.heard(index),
             )
-            law = np.multiply.outer(cavity if family.arity == 2 else np.ones(1), cavity)
-            exponents = x * (logs[0][:, np.newaxis] + log_cosh(np.add.outer(biases[0], fields)))
-            complexity -= family.degree / family.arity * _divergence(law.ravel(), exponents.ravel())
+            # By the chain rule over the field that the factor hears. All that saturate it send the same bias.
+            heard, limit = (
+                cavity if family.arity == 2 else np.ones(1),
+                equations.links[index].reach + SATURATED,
+            )
+            _, rows, alike = np.unique(
+                fields[: len(heard)].clip(-limit, limit), return_index=True, return_inverse=True
+            )
+            within, gains = _divergence(cavity, x * log_cosh(np.add.outer(biases[0][rows], fields)))
+            between, gain = _divergence(heard, exponents := x * logs[0] + gains[alike])
+            tilted = heard / heard.sum() * np.exp(exponents - gain)
+            complexity -= family.degree / family.arity * (between + tilted @ within[alike])
         return float(complexity)
 
     @cached_property
@@ -248,10 +257,11 @@ def _hidden(equations: Equations, laws: list[Array]) -> Array:
     return _weighted(equations, equations.summed(spectra, None))
 
 
-def _divergence(law: Array, exponents: Array) -> float:
-    """Σ w ln(w / p) for w ∝ p e^y, without cancellation when y hardly varies."""
+def _divergence(law: Array, exponents: Array) -> tuple[Array, Array]:
+    """Σ w ln(w / p) for w ∝ p e^y, without cancellation when y hardly varies, and ln Σ p e^y: for each row of y."""
     law = law / law.sum()
-    centred = exponents - law @ exponents
+    mean = exponents @ law
+    centred = exponents - mean[..., np.newaxis]
     excess = np.expm1(centred)
-    gain = law @ (excess - centred)
-    return float(law @ (excess * centred) / (1 + gain) - np.log1p(gain))
+    gain = (excess - centred) @ law
+    return (excess * centred) @ law / (1 + gain) - np.log1p(gain), mean + np.log1p(gain)

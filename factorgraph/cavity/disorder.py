@@ -35,6 +35,8 @@ class Quadrature(Discretisation):
     step: float = 0.2
 
     def _approximate(self, laws: Sequence[Law], budget: int) -> Rows:
+        if 13 / self.step > 4 * MOST_ROWS:
+            raise UnsupportedError("the disorder is too strong for a quadrature: use PopulationDynamics")
         normal = self.step * np.arange(-round(6.5 / self.step), round(6.5 / self.step) + 1)
         levels, weights = np.array([erfc(-z / sqrt(2)) / 2 for z in normal]), np.exp(-(normal**2) / 2)
         supports = []

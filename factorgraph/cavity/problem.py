@@ -22,6 +22,9 @@ from factorgraph.model import Model, Term, checked_terms, resolve_places
 from factorgraph.planted import Parts, PlantedModel
 from factorgraph.symmetry import Symmetry
 
+RESOLVED_SPAN = 50.0
+"""The widest gap between a factor's log-weights that a quadrature resolves at its usual step."""
+
 
 class Problem:
     """A `model`, the model that its `inference` assumes if it is planted, and a user's `observables`.
@@ -88,7 +91,7 @@ class Problem:
     def ensemble(self) -> Ensemble:
         """With continuous disorder on a quadrature, or where there is none on a fixed sample."""
         try:
-            return self.tabulate(Quadrature())
+            return self.on_quadrature(Quadrature().step)
         except UnsupportedError:
             return self.tabulate(Sample(np.random.default_rng(0)))
 
@@ -98,6 +101,14 @@ class Problem:
         banks = [family.assumed for family in self.ensemble.families]
         banks += [family.channel.likelihood for family in self.ensemble.families if family.channel]
         return Symmetry(self.ensemble.q, banks)
+
+    def on_quadrature(self, step: float) -> Ensemble:
+        """The `step` shrinks for strong factors, whose effect would change too much from one node to the next."""
+        ensemble = self.tabulate(Quadrature(step))
+        span = max((family.span(self.planted) for family in ensemble.families), default=0.0)
+        if ensemble.exact or span <= RESOLVED_SPAN:
+            return ensemble
+        return self.tabulate(Quadrature(step * RESOLVED_SPAN / span))
 
     def tabulate(self, discretisation: Discretisation) -> Ensemble:
         families, exact, values = [], True, self._values
