@@ -22,7 +22,7 @@ from factorgraph.io.text import PathLike
 from factorgraph.results import Stability
 from factorgraph.solvers.density_evolution import DensityEvolution
 from factorgraph.solvers.ensemble_solver import SparseSolver
-from factorgraph.solvers.relaxation import Checkpoint, Relaxation, Schedule
+from factorgraph.solvers.relaxation import STILL, Checkpoint, Relaxation, Schedule
 from factorgraph.starts import Mixture
 from factorgraph.threads import thread_count
 
@@ -146,7 +146,20 @@ class SampledSolution(Solution):
         return np.mean([record[name] for record in self.relaxation.records], axis=0)
 
     def estimate(self, function: Callable[[Means], Any]) -> Estimate:
-        return self.relaxation.estimate(function)
+        found = self.relaxation.estimate(function)
+        return found + Estimate(0, self._unseen) if found.error < STILL else found
+
+    @cached_property
+    def _unseen(self) -> float:
+        """What factors too rare to have been drawn may add to a figure that has no scatter to tell of them."""
+        ensemble, observed = self.tower.problem.ensemble, self.tower.observed
+        if not ensemble.exact:
+            return 0.0
+        least = 5 / (self.relaxation.population.size * len(self.relaxation.records))
+        return sum(
+            family.degree / family.arity * family.chance_below(least, observed) * (1 + family.span(observed))
+            for family in ensemble.families
+        )
 
     def stability(self) -> Stability:
         return population_stability(_population_of(self), self.relaxation.share)

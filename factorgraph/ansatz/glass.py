@@ -154,6 +154,8 @@ class Glasses:
 
     def at(self, x: float, earlier: Glass | Earlier | None = None, *, rough: bool = False) -> Glass:
         """Surveys are costly, so a `rough` one, for a search, is measured only briefly."""
+        if self.problem.ensemble.has_one_state:
+            return Glass(self.average, "replica-symmetric", x)
         earlier = Earlier.of(earlier)
         if x == 1 and not self.inner:
             return self._at_one(earlier)

@@ -23,6 +23,16 @@ def read_start(start: Any) -> Mixture | Remains:
     return remains
 
 
+def _unless_immaterial(start: Mixture | Remains, problem: Problem) -> Mixture | Remains:
+    """Where all starts lead to one solution, uniform messages have nothing to forget on the way."""
+    if isinstance(start, Remains) or not problem.ensemble.has_one_state:
+        return start
+    for kind in start:
+        if isinstance(kind, Polarised):
+            polarised(kind, problem.ensemble.values)  # it refuses a foreign value
+    return {"uniform": 1.0}
+
+
 def _is_glass(start: Any) -> bool:
     return bool(getattr(start, "kind", "replica-symmetric") != "replica-symmetric")
 
@@ -64,6 +74,7 @@ def solve_root(problem: Problem, method: Method, start: Any = None, *, final: bo
         raise InputError(
             "this model plants no signal to be informed of: start from fg.Polarised(value) or 'random'"
         )
+    first = _unless_immaterial(first, problem)
     tower = Tower(problem, (point := _point_from(problem, first),))
     solution = method.solve(tower, {"uniform": 1.0} if point else first, final=final)
     if problem.ensemble.shares is not None or not (
@@ -107,6 +118,7 @@ def solve_posterior(
     if isinstance(first, Remains) and len(first.points) > 1 and first.points[1] is not None:
         # Only symmetry would hold it there. A glass was put there on purpose.
         first = as_mixture("uniform" if _is_glass(start) else "uninformed")
+    first = _unless_immaterial(first, problem)
     if not isinstance(first, Remains) and list(first) in (["uniform"], ["prior"]):
         point = uninformative_point(problem, prior, "uniform" in first)
         return method.solve(prior.tower.with_layer(point, observed=True), first, prior, final=final)

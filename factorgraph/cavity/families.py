@@ -82,6 +82,11 @@ class Family:
         seen = self.assumed.span + (self.channel.likelihood.span if self.channel else 0.0)
         return max(self.truth.span, seen * observed)
 
+    def chance_below(self, least: float, observed: bool) -> float:
+        """The probability of all the rows, and outcomes if `observed`, that are each rarer than `least`."""
+        laws = [self.chances[np.newaxis], *([self.channel.chances] if observed and self.channel else [])]
+        return float(sum(np.where(law < least, law, 0.0).sum(axis=1).max() for law in laws))
+
     def cases(self, observed: bool) -> Cases:
         """The factors of the posterior if `observed`, and else those of the model or its prior."""
         shape, channel, rows = self.truth.shape, self.channel, np.arange(len(self.chances))
@@ -142,3 +147,17 @@ class Ensemble:
         count = len(self.families)
         means = [[law @ np.arange(len(law)) for law in self.degree_laws(own)] for own in range(count)]
         return np.array(means).reshape(count, count)
+
+    @cached_property
+    def has_one_state(self) -> bool:
+        """Whether its factors are soft and its graph does not branch, so that it has no transition at all.
+
+        A cold chain remembers a start for longer than any run, which would pass for order.
+        """
+        links = [family for family in self.families if family.arity > 1]
+        banks = [bank for family in links for bank in (family.truth, family.assumed)]
+        banks += [family.channel.likelihood for family in links if family.channel]
+        if self.shares is not None or any(bank.log_weights.min() == -np.inf for bank in banks):
+            return False
+        growth = np.linalg.eigvals(self.branching * [family.arity - 1 for family in self.families])
+        return bool(np.abs(growth).max(initial=0.0) <= 1 + 1e-9)
