@@ -16,6 +16,9 @@ from factorgraph.graph import FactorGraph
 from factorgraph.messages import Categorical
 from factorgraph.version import VERSION
 
+SUSPECT_GROWTH = 1.2
+"""A sampled mode above this never counts as stable. In a cold glass a few huge responses swamp its error."""
+
 
 @attrs.frozen(repr=False)
 class Stability(Mapping[str, float]):
@@ -31,8 +34,9 @@ class Stability(Mapping[str, float]):
 
     @property
     def stable(self) -> bool:
-        """Whether no mode grows but "modulation", which can order only a bipartite graph."""
-        return set(self.unstable) <= {"modulation"}
+        """Whether no mode grows, or seems to by far, but "modulation", which can order only a bipartite graph."""
+        suspect = [mode for mode, growth in self.items() if growth > SUSPECT_GROWTH]
+        return {*self.unstable, *suspect} <= {"modulation"}
 
     def __getitem__(self, mode: str) -> float:
         return self.growth[mode]
@@ -46,7 +50,9 @@ class Stability(Mapping[str, float]):
     def __repr__(self) -> str:
         rates = ", ".join(f"{mode} {growth:.4g}" for mode, growth in self.items())
         verdict = "stable unless the graph is bipartite" if self.unstable else "stable"
-        return f"{verdict if self.stable else 'UNSTABLE'} ({rates})"
+        if not self.stable:
+            verdict = "UNSTABLE" if set(self.unstable) - {"modulation"} else "probably UNSTABLE"
+        return f"{verdict} ({rates})"
 
 
 FIGURES = (
