@@ -20,6 +20,9 @@ SPACING = 8
 WORK_PER_CALL = 4_000_000
 """Chains return to Python after about this many reads of a state, so that Ctrl-C is heard."""
 
+FEW_VARIABLES, STRONG_SPAN = 200, 4.0
+"""On a graph this small, factors this strong may trap all chains in the same configuration by chance."""
+
 
 class Chains:
     """Some chains on one graph. `stride` is the number of sweeps between two measurements."""
@@ -84,9 +87,11 @@ class Chains:
         self.advance(self.chains, RECORDS * self.stride)
         while True:
             reference = self.chains[0].states
-            records = []
+            records, moves = [], np.zeros(self.graph.n, int)
             for _ in range(RECORDS):
+                before = self.chains[0].states
                 self.advance(self.chains, self.stride)
+                moves += before != self.chains[0].states
                 records.append([self._observe(chain, reference) for chain in self.chains])
             series = dict(
                 zip(("log-weight", "order", "memory of the past"), np.array(records).T, strict=True)
@@ -96,7 +101,7 @@ class Chains:
                 name for name, values in series.items() if not (allowed.all() and _is_settled(values))
             ]
             if not unsettled:
-                return None
+                return self._doubt(moves)
             if 2 * self.sweeps > most_sweeps:
                 break
             self.stride *= 2
@@ -109,6 +114,17 @@ class Chains:
         return (
             f"Monte Carlo has not equilibrated in {self.sweeps} sweeps: the chains' {unsettled[0]} still drifts or "
             "differs. Raise max_burn_in, or use Exact on a smaller graph"
+        )
+
+    def _doubt(self, moves: Array) -> str | None:
+        """Chains that agree prove little if they are stuck. `moves` counts each variable's changes."""
+        layout, stuck = self.graph.layout, (moves < 2) & (self.graph.cardinalities > 1)
+        strong = layout.span > STRONG_SPAN or layout.has_constraints
+        if not (strong and layout.n <= FEW_VARIABLES and (count := (stuck & (layout.degrees > 0)).sum())):
+            return None
+        return (
+            f"{count} variables don't move under heat-bath Monte Carlo, and on so small a graph the chains "
+            "may agree by chance. Use Exact, or tempering"
         )
 
     def _observe(self, chain: Chain, reference: Array) -> tuple[float, float, float]:

@@ -18,6 +18,7 @@ from factorgraph.kernels.random import new_key
 from factorgraph.layout import Layout
 from factorgraph.limits import require_memory
 from factorgraph.pairs import suits_pairs
+from factorgraph.solvers.chains import STRONG_SPAN
 from factorgraph.solvers.tempering_kernels import Couplings, Replicas, temper
 from factorgraph.threads import in_parallel
 
@@ -29,6 +30,9 @@ PILOT = 32
 
 SWEEPS_PER_RUNG = 128
 """No run is started whose budget is shorter than this."""
+
+STRONGEST_SITE = 12.0
+"""A site with a wider gap between its log-weights pins its variable on every rung, so that nothing melts."""
 
 UPDATES_PER_CALL = 50_000_000
 
@@ -147,6 +151,11 @@ class Tempering:
 
         The answer is None, or why that can't be reached.
         """
+        if self.layout.site_span > STRONGEST_SITE and self.layout.span > STRONG_SPAN:
+            return (
+                "parallel tempering weakens only the factors between variables, and here the fields are too "
+                "strong for a replica to melt. Use Exact"
+            )
         rungs = WIDTH
         if self._budget(rungs) >= SWEEPS_PER_RUNG * rungs:
             rungs = len(ladder := self._fitted_ladder())
