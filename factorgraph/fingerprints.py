@@ -1,10 +1,14 @@
 """A digest of a model or a solver that changes with anything that could change its results, a user's code included."""
 
+import dis
 import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import cache, cached_property, partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -20,11 +24,46 @@ _STANDARD = sysconfig.get_path("stdlib")
 
 def fingerprint(thing: Any) -> str:
     """It follows values, and the code, closures and globals of functions. Comments and line numbers don't count."""
-    digest = hashlib.sha256(VERSION.encode())
+    digest = hashlib.sha256(_own_source())
     for part in _parts(thing, []):
         part = part if isinstance(part, bytes) else part.encode()
         digest.update(len(part).to_bytes(8) + part)
     return digest.hexdigest()[:32]
+
+
+@cache
+def _own_source() -> bytes:
+    """A digest of the models, the solvers and the core, which a checkout may have edited."""
+    digest = hashlib.sha256(VERSION.encode())
+    for package in "factorgraph", "factorgraph.models", "factorgraph.solvers":
+        folder = Path(str(getattr(find_spec(package), "origin", __file__))).parent
+        for path in sorted(folder.rglob("*.py")):
+            if path.relative_to(folder).parts[0] not in ("cli", "io", "models", "solvers", "studies"):
+                digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def _reached(function: FunctionType) -> dict[str, Any]:
+    """The globals that it names and the user's modules that it imports, each module as the attributes that it names."""
+    names, found = sorted(_names(function.__code__)), {}
+    for name in _imports(function.__code__):
+        with suppress(ImportError):
+            found[name] = name if _is_installed(name) else import_module(name)
+    found |= {name: function.__globals__[name] for name in names if name in function.__globals__}
+    waiting = list(found.values())
+    for module in waiting:
+        if isinstance(module, ModuleType) and not _is_installed(module.__name__):
+            own = {f"{module.__name__}.{name}": vars(module)[name] for name in names if name in vars(module)}
+            waiting += [value for key, value in own.items() if key not in found]
+            found |= own
+    return found
+
+
+def _imports(code: CodeType) -> list[str]:
+    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _imports(each))
+    return [
+        step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME" and step.argval
+    ] + list(inner)
 
 
 def _is_installed(module: str | None) -> bool:
@@ -77,12 +116,8 @@ def _contents(thing: Any) -> list[Any]:
         ):
             return [thing.__module__, thing.__qualname__]
         case FunctionType():
-            used = {
-                name: thing.__globals__[name]
-                for name in sorted(_names(thing.__code__) & thing.__globals__.keys())
-            }
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
+            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, _reached(thing)]
         case type():
             own = {name: value for name, value in sorted(vars(thing).items()) if _is_written(name, value)}
             return [thing.__name__, thing.__bases__, own]

@@ -55,6 +55,12 @@ def check_number(
     raise InputError(f"{name} must be {wanted}, not {value!r}")
 
 
+def switch(_: Any, field: Any, value: Any) -> None:
+    """A field's validator: True, False, or its default."""
+    if value not in (True, False, field.default):
+        raise InputError(f"{field.name} must be True or False, not {value!r}")
+
+
 def number(
     low: float = -inf, high: float = inf, *, whole: bool = False, strict: bool = False
 ) -> Callable[[Any, Any, Any], None]:

@@ -22,6 +22,9 @@ from factorgraph.layout import Layout
 from factorgraph.limits import require_room
 from factorgraph.scopes import as_scopes, read_edges, repeats_a_variable
 
+MANY, WEAK = 2000, 0.1
+"""Factors on a complete graph are a mean field if they are this many, and their log-weights differ by this little."""
+
 
 class FactorGroup:
     """Factors of one kind on `scopes` (M, k). Each parameter has one value for all, or one per factor."""
@@ -122,7 +125,8 @@ class FactorGraph:
             if isinstance(group.where, AllScopes)
             and all(len(values) == 1 for values in group.parameters.values())
             and np.isfinite(self.banks[name].log_weights).all()
-            and self.banks[name].span < 1
+            and self.banks[name].span <= WEAK
+            and len(group) >= MANY
         ]
 
     @property

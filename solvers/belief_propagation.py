@@ -12,7 +12,7 @@ from factorgraph.ansatz.base import SweptResult, checked_ansatz
 from factorgraph.arrays import Array, Ragged
 from factorgraph.domains import Sphere
 from factorgraph.errors import InputError, UnsupportedError
-from factorgraph.frozen import number
+from factorgraph.frozen import number, switch
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Message
 from factorgraph.results import Stability, Stored
@@ -53,8 +53,8 @@ class BeliefPropagation(Solver):
     tolerance: float = attrs.field(default=1e-6, validator=number(0, 1))
     max_sweeps: int = attrs.field(default=1000, validator=number(1, whole=True))
     damping: float = attrs.field(default=0.0, validator=number(0, 0.999))
-    max_product: bool = False
-    check_stability: bool = False
+    max_product: bool = attrs.field(default=False, validator=switch)
+    check_stability: bool = attrs.field(default=False, validator=switch)
     threads: int | None = attrs.field(default=None, validator=number(1, 256, whole=True), eq=False)
 
     def solve(

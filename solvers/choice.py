@@ -21,11 +21,7 @@ def run_on_ensemble(
     start = options.get("start")
     if solver is None and isinstance(start, EnsembleResult):
         solver = start.solver
-    if (
-        solver is None
-        and isinstance(start, Stored)
-        and "grid" not in getattr(start.state.get("remains"), "arrays", ["grid"])
-    ):
+    if solver is None and isinstance(start, Stored) and start.solver.startswith(PopulationDynamics.__name__):
         solver = PopulationDynamics(seed=seed)
     if solver is None and Problem(model).is_dense:
         solver = StateEvolution()

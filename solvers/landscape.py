@@ -9,6 +9,7 @@ from factorgraph.ansatz import GaussianDense, OneRSB
 from factorgraph.cavity.problem import Problem
 from factorgraph.dense.mixture import Mixture
 from factorgraph.dense.phases import StateResult
+from factorgraph.domains import Sphere
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
 from factorgraph.roots import find_end_of_positive
@@ -48,7 +49,7 @@ def find_threshold_states(model: Any) -> StateResult:
 def _at_zero_temperature(model: Any, solve: Callable[[Any], StateResult]) -> Estimate:
     """Extrapolates the energy in T. The error is the change that the last of the temperatures makes."""
     problem = Problem(model.replace(beta=1.0))
-    mixture, spherical = Mixture(problem), not hasattr(problem.base.domain, "values")
+    mixture, spherical = Mixture(problem), isinstance(problem.base.domain, Sphere)
     scale = np.sqrt(
         mixture.xi.deriv()(1.0)
         + (np.abs(mixture.mu.deriv().coef).sum() + np.abs(mixture.fields).max(initial=0)) ** 2

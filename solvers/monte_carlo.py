@@ -9,7 +9,7 @@ import numpy as np
 from factorgraph.arrays import Array, log
 from factorgraph.errors import SolverError
 from factorgraph.estimates import Estimate, mean_of
-from factorgraph.frozen import number
+from factorgraph.frozen import number, switch
 from factorgraph.graph import FactorGraph
 from factorgraph.instance import above_chance
 from factorgraph.messages import Categorical
@@ -56,7 +56,7 @@ class MonteCarlo(Sampler):
     a run that failed its test; `sample` raises.
     """
 
-    tempering: bool | None = None
+    tempering: bool | None = attrs.field(default=None, validator=switch)
     max_updates: float = attrs.field(default=4e10, validator=number(1))
     sweeps: int | None = attrs.field(default=None, validator=number(1, whole=True))
     max_burn_in: int = attrs.field(default=2**16, validator=number(4 * RECORDS, whole=True))

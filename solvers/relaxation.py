@@ -112,7 +112,7 @@ class Relaxation:
             precise = not schedule.final or error <= (schedule.error or np.inf)
             done = first is not None and precise and (len(history) >= least or frozen)
             if self.sweeps >= last or (done and not (schedule.sweeps and schedule.final)):
-                self.trouble = self._trouble(first is not None, precise, error)
+                self.trouble = self._trouble(first is not None, precise, error) or population.trouble()
                 return True
             self._review = max(32, self._review + 2 ** int(np.log2(self._review) - 1))
             centres.clear()

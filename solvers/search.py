@@ -5,6 +5,7 @@ import numpy as np
 
 from factorgraph.ansatz.decoding import fix_all
 from factorgraph.arrays import Array
+from factorgraph.errors import UnsupportedError
 from factorgraph.frozen import number
 from factorgraph.graph import FactorGraph
 from factorgraph.kernels.random import new_key
@@ -40,6 +41,11 @@ class DecimationSearch(Solver):
     def solve(self, graph: FactorGraph) -> SearchResult:
         """It raises `ContradictionError` only where the constraints refute themselves before anything is fixed."""
         self._require_graph(graph)
+        if graph.blocks and all(np.isfinite(bank.log_weights).all() for bank in graph.banks.values()):
+            raise UnsupportedError(
+                "this graph has no constraint, so any configuration would do: for the likeliest one use Exact, or "
+                "BeliefPropagation with max_product"
+            )
         seed, rng = seeded(self.seed)
         layout, solution = graph.layout, None
         for attempt in range(self.restarts + 1):

@@ -9,8 +9,7 @@ from factorgraph.ansatz import GaussianDense
 from factorgraph.arrays import Array
 from factorgraph.cavity.krylov import Map, Settled, settle
 from factorgraph.cavity.problem import Problem
-from factorgraph.dense.mixture import Mixture
-from factorgraph.dense.phases import Phases, StateResult
+from factorgraph.dense.phases import StateResult
 from factorgraph.errors import UnsupportedError
 from factorgraph.frozen import number
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
@@ -33,11 +32,8 @@ class StateEvolution(EnsembleSolver):
             raise UnsupportedError(
                 "StateEvolution takes no observables: its field is Gaussian, and known from m and q0"
             )
-        ansatz = ansatz if isinstance(ansatz, GaussianDense) else GaussianDense(ansatz)
-        phases = Phases(ansatz, Mixture(problem), self._iterate)
-        return (phases.dominant() if start is None else phases.solve(start)).replace(
-            solver=self, seed=self.seed
-        )
+        dense = ansatz if isinstance(ansatz, GaussianDense) else GaussianDense(ansatz)
+        return dense.in_dense_limit(problem, self._iterate, start).replace(solver=self, seed=self.seed)
 
     def _iterate(self, update: Map, state: Array) -> tuple[Settled, str | None]:
         if self.sweeps is None:

@@ -12,7 +12,14 @@ from support import assert_agrees
 
 import factorgraph as fg
 from factorgraph.complete import AllScopes, contract
-from factorgraph.models import IsingPSpin, MixedPSpin, SherringtonKirkpatrick, SphericalPSpin, SpikedTensor
+from factorgraph.models import (
+    Ising,
+    IsingPSpin,
+    MixedPSpin,
+    SherringtonKirkpatrick,
+    SphericalPSpin,
+    SpikedTensor,
+)
 from factorgraph.solvers import (
     AMP,
     BeliefPropagation,
@@ -271,3 +278,24 @@ def test_what_cannot_work_says_why():
     ):
         with pytest.raises(fg.UnsupportedError, match="StateEvolution"):
             refused()
+
+
+def test_mirrored_fields_give_mirrored_solutions():
+    one, other = (
+        THEORY.solve(
+            IsingPSpin(p=4, beta=0.5, ferromagnetic=7.45, field=fg.Choice([4.5 * sign] + [-0.5 * sign] * 9))
+        )
+        for sign in (1, -1)
+    )
+    assert float(one.magnetisation) == pytest.approx(-float(other.magnetisation))
+
+
+def test_state_evolution_says_that_it_ignores_a_finite_degree():
+    with pytest.raises(fg.SolverError, match="too sparse"):
+        THEORY.solve(SphericalPSpin(p=3, beta=3.0, degree=3.0))
+    assert "infinite degree" in THEORY.run(SphericalPSpin(p=3, beta=1.0, degree=30.0)).doubts()[0]
+
+
+def test_a_small_complete_graph_is_no_mean_field():
+    graph = Ising(coupling=0.04, graphs=fg.Complete(2)).draw(2)
+    assert BeliefPropagation().solve(graph).log_partition == pytest.approx(np.log(4 * np.cosh(0.04)))

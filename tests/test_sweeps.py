@@ -285,3 +285,13 @@ def test_a_point_that_started_cold_after_a_failure_is_not_kept(tmp_path):
     with pytest.warns(UserWarning, match="a passing fault"):
         assert sweep(Ising(coupling=0.9), {"field": [0.5, -0.02]}, **options).magnetisation[1] < 0
     assert sweep(Ising(coupling=0.9), {"field": [0.5, -0.02]}, **options).magnetisation[1] > 0
+
+
+def test_a_fingerprint_follows_a_users_own_modules(tmp_path, monkeypatch):
+    (tmp_path / "own_constants.py").write_text("J = 0.3")
+    monkeypatch.syspath_prepend(tmp_path)
+    exec("import own_constants\ndef outer(): return own_constants.J", first := {})
+    exec("def inner():\n from own_constants import J\n return J", second := {})
+    before = fingerprint(first["outer"]), fingerprint(second["inner"])
+    first["own_constants"].J = 0.1
+    assert not {fingerprint(first["outer"]), fingerprint(second["inner"])} & set(before)

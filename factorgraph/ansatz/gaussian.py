@@ -11,7 +11,9 @@ from factorgraph.ansatz.rs import RS
 from factorgraph.cavity.method import Method, Solution
 from factorgraph.cavity.problem import Problem
 from factorgraph.dense.cavities import GaussianSweeper
+from factorgraph.dense.mixture import Mixture
 from factorgraph.dense.onsager import OnsagerSweeper
+from factorgraph.dense.phases import Iteration, Phases, StateResult
 from factorgraph.errors import InputError, UnsupportedError
 from factorgraph.graph import FactorGraph
 from factorgraph.results import Result
@@ -61,6 +63,11 @@ class GaussianDense(Ansatz):
         if not self.breaks or self.x is not None:
             return iterate(self, start)
         return at_physical_x(lambda x, earlier: iterate(GaussianDense(OneRSB(x=x)), earlier or start))
+
+    def in_dense_limit(self, problem: Problem, iterate: Iteration, start: Any) -> StateResult:
+        """The solution on the ensemble: from a `start`, or the dominant one."""
+        phases = Phases(self, Mixture(problem), iterate)
+        return phases.dominant() if start is None else phases.solve(start)
 
     def on_ensemble(self, problem: Problem, method: Method, start: Any, prior: Solution | None) -> Result:
         raise UnsupportedError(f"{self} is solved on the ensemble by StateEvolution")

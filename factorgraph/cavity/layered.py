@@ -1,5 +1,6 @@
 """A population for a tower of measures: how it starts, and what is measured on it."""
 
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ class LayeredPopulation(Population):
     def __init__(self, tower: Tower, size: int, rng: np.random.Generator, threads: int) -> None:
         self.members = Members(tower, size, rng, threads)
         self.tower, self.q, self.size, self.rng = tower, self.members.q, self.members.size, rng
+        self.effective = deque[float](maxlen=64)
         self.layers = [tower.columns(layer) for layer in range(tower.layers + 1)]
         # A complexity is a small difference, and so takes more samples.
         share = 2 if tower.parisi_x and not tower.layers else 4 if tower.layers > tower.observed else 8
@@ -137,6 +139,11 @@ class LayeredPopulation(Population):
     def spread(self) -> float:
         return float(2 * self.plain(self.members.array[..., :2048]).std(axis=2).max(initial=0.0) / self.q)
 
+    def trouble(self) -> str | None:
+        if self.effective and (few := np.median(self.effective)) < 30:
+            return f"the reweighting leaves about {few:.0f} samples that count, so the averages are biased: raise size"
+        return None
+
     def safe_share(self) -> float:
         """Renewing a share a multiplies a mode of growth -λ by 1 - a (1 + λ). Layers inherit their root's modes."""
         root = self.tower.points[0]
@@ -161,6 +168,7 @@ class LayeredPopulation(Population):
             exponents = x * (root_logs - root_logs.max())
             mean = (factors := np.exp(exponents)).mean()
             weights[0] = weights[0] * factors / mean
+            self.effective.append(1 / float((weights[0] ** 2).sum()))
             divergence = float(weights[0][0] @ exponents - np.log(mean))
         for columns in self.layers:
             weights.append((weights[-1][:, np.newaxis] * beliefs[columns]).reshape(-1, count))

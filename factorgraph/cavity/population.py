@@ -53,6 +53,10 @@ class Population(ABC):
         """How far a member lies from the centre."""
         return 1.0
 
+    def trouble(self) -> str | None:
+        """Why its averages can't be trusted, however long it runs."""
+        return None
+
     def safe_share(self) -> float:
         """The most that may be renewed at a time, as far as can be foreseen, without an oscillation."""
         return 1.0

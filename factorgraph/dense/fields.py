@@ -9,15 +9,12 @@ from factorgraph.ansatz.base import Sweeper, SweptResult
 from factorgraph.arrays import Array, numbers
 from factorgraph.complete import contract
 from factorgraph.couplings import Couplings
-from factorgraph.dense.sites import Moments, site_of, solve_sites
+from factorgraph.dense.sites import Moments, require_weak, site_of, solve_sites
 from factorgraph.dense.starts import frozen, read_start
 from factorgraph.errors import InputError, SolverError
 from factorgraph.graph import FactorGraph
 from factorgraph.results import energy_of
 from factorgraph.starts import Informed
-
-STRONGEST = 0.15
-"""The most that a typical factor may add to the variance of a field. The neglected terms are of this order."""
 
 
 class Links(NamedTuple):
@@ -53,10 +50,7 @@ class DenseResult(SweptResult, by_value=False):
     @property
     def marginals(self) -> Array:
         """(n, 2): on a sphere each Gaussian's mean and variance, and for spins the probabilities of -1 and +1."""
-        means = self.magnetisations
-        return np.column_stack(
-            [(1 - means) / 2, (1 + means) / 2] if self.multiplier is None else [means, self.variances]
-        )
+        return np.asarray(self.sweeper.marginals())
 
     @property
     def q0(self) -> float:
@@ -109,11 +103,7 @@ class FieldSweeper(Sweeper):
         self.external[0] = sum(self.own.values())
         for name, term in self.terms.items():
             squares = (term.scale * term.values[:: len(term.values) // 2**16 + 1]) ** 2
-            if (typical := (squares**2).sum() / (3 * squares.sum() or 1)) > STRONGEST:
-                raise SolverError(
-                    f"{name!r} is too sparse for the Gaussian ansatz: a typical factor has (βJ)² = {typical:.2g}, and "
-                    f"the expansion needs less than {STRONGEST}. Raise the degree, or for spins use fg.RS()"
-                )
+            require_weak(name, (squares**2).sum() / (3 * squares.sum() or 1))
 
     def begin(self, start: Any, rng: np.random.Generator) -> None:
         n, self.fields = self.graph.n, np.zeros((3, self.graph.n))

@@ -10,7 +10,8 @@ from factorgraph.cavity.disorder import Quadrature
 from factorgraph.cavity.problem import Problem
 from factorgraph.channels import Spike
 from factorgraph.couplings import coupling_of
-from factorgraph.ensembles import Sites
+from factorgraph.dense.sites import STRONGEST, require_weak
+from factorgraph.ensembles import Complete, Sites
 from factorgraph.errors import UnsupportedError
 from factorgraph.laws import DenseNormal
 from factorgraph.model import Term
@@ -54,6 +55,9 @@ class Mixture:
                 raise UnsupportedError(
                     f"{name!r} sits on a fixed graph: solve model.draw() with BeliefPropagation"
                 )
+        self.objections: tuple[str, ...] = ()
+        for name in self.parts:
+            self._check_degree(name)
         parts, zero = self.parts.values(), Polynomial([0.0])
         self.xi = sum((part.variance * Polynomial.basis(part.arity) for part in parts), zero)
         self.mu = sum((part.mean * Polynomial.basis(part.arity) for part in parts), zero)
@@ -71,10 +75,15 @@ class Mixture:
         self.chances = np.outer(self.chances, chances).ravel()
         self.names.append(name)
 
-    @property
-    def is_even(self) -> bool:
-        """Whether flipping every variable leaves the ensemble as it is."""
-        return not (self.mu.coef[1::2].any() or np.abs(self.fields @ self.chances).sum() > 1e-12)
+    def _check_degree(self, name: str) -> None:
+        place, part = self.problem.places[name], self.parts[name]
+        if place.arity > 1 and not isinstance(place, Complete):
+            degree = float((law := place.degree_law()) @ np.arange(len(law)))
+            require_weak(name, typical := part.arity * part.variance / max(degree, 1e-300))
+            if typical > STRONGEST / 50:
+                self.objections += (
+                    f"it is the limit of infinite degree, and {name!r} has the degree {degree:.4g}",
+                )
 
 
 def _constants(name: str, term: Term) -> dict[str, Array]:

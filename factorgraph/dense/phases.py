@@ -55,15 +55,17 @@ class Phases:
         tilt = KICK if mixture.mu.coef.any() else 0.0
         downhill = (mixture.fields @ mixture.chances).sum() < 0
         results = [self.solve(Start(-tilt if downhill else tilt, KICK))]
-        for sign in (1, -1)[: 1 if mixture.is_even or planted else 2] * bool(mixture.mu.coef[2:].any()):
+        for sign in (1, -1)[: 1 if planted else 2] * bool(mixture.mu.coef[2:].any()):
             found = self.solve(Start(sign * STRONG, STRONG * planted))
-            known = [0.0, *(result.magnetisation.value for result in results)]
-            if np.abs(np.subtract(known, found.magnetisation.value)).min() > 1e-5:
+            known, m = [0.0, *(result.magnetisation.value for result in results)], found.magnetisation.value
+            mirrors = [each for each in results if abs(each.free_entropy - found.free_entropy) < 1e-9]
+            known += [-each.magnetisation.value for each in mirrors]
+            if np.abs(np.subtract(known, m)).min() > 1e-5:
                 results.append(found)
         results.sort(
             key=lambda each: (
                 not each.converged,
-                bool(each.doubts()),
+                len(each.doubts()) > len(mixture.objections),
                 not (each.stability and each.stability.stable),
                 -round(each.free_entropy.value, 10),
             )
@@ -146,7 +148,7 @@ class Phases:
             sweeps=point.sweeps,
             trouble=trouble,
             stability=point.stability,
-            objections=objections,
+            objections=objections + self.mixture.objections,
             state=point.state,
             inverse_temperature=1.0 if problem.planted else problem.base.inverse_temperature,
             term_means={name: Estimate(value, error * (1 + abs(value))) for name, value in means.items()},

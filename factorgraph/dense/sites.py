@@ -12,12 +12,23 @@ import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.domains import SPINS, Domain, Sphere
-from factorgraph.errors import UnsupportedError
+from factorgraph.errors import SolverError, UnsupportedError
 from factorgraph.kernels.jit import inline, kernel
 from factorgraph.kernels.lanes import WIDTH, lane_sum, ramp, where
 
 TAIL = 7.5
 """Gaussian averages reach this many standard deviations."""
+
+STRONGEST = 0.15
+"""The most that a typical factor may add to the variance of a field. The neglected terms are of this order."""
+
+
+def require_weak(name: str, typical: float) -> None:
+    if typical > STRONGEST:
+        raise SolverError(
+            f"{name!r} is too sparse for the Gaussian ansatz: a typical factor has (βJ)² = {typical:.2g}, and the "
+            f"expansion needs less than {STRONGEST}. Raise the degree, or for spins use fg.RS()"
+        )
 
 
 class Site(NamedTuple):

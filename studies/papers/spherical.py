@@ -40,7 +40,7 @@ CASES = {
 
 def deviations(model: SphericalPSpin, n: int, seeds: int) -> dict[str, fg.Estimate]:
     """Belief propagation on instances less the replica values: of q0 and q1, and relatively of the free entropy."""
-    replica = StateEvolution().solve(model, BROKEN)
+    replica = StateEvolution().solve(model.replace(degree=None), BROKEN)
     ansatz = fg.GaussianDense(fg.OneRSB(x=replica.x.value) if replica.is_glassy else fg.RS())
     samples = []
     for seed in range(seeds):
