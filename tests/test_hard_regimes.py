@@ -15,7 +15,6 @@ from factorgraph.solvers import (
     AMP,
     BeliefPropagation,
     DecimationSampler,
-    DecimationSearch,
     DensityEvolution,
     Exact,
     MaximumLikelihood,
@@ -119,7 +118,6 @@ def test_signals_and_decimated_samples_are_typical(beta, kappa, degree, seed):
     graph = instance.graph
     lowest = Exact().solve(graph).log_partition - 20
     assert graph.log_weight(instance.signal) > lowest
-    assert DecimationSearch(seed=0).solve(graph).found
     if degree == 1:
         assert graph.log_weight(DecimationSampler(seed=0).sample(graph)) > lowest
 

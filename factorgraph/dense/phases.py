@@ -58,7 +58,7 @@ class Phases:
         for sign in (1, -1)[: 1 if planted else 2] * bool(mixture.mu.coef[2:].any()):
             found = self.solve(Start(sign * STRONG, STRONG * planted))
             known, m = [0.0, *(result.magnetisation.value for result in results)], found.magnetisation.value
-            mirrors = [each for each in results if abs(each.free_entropy - found.free_entropy) < 1e-9]
+            mirrors = [each for each in results if not (each.free_entropy - found.free_entropy).sign(1e-9)]
             known += [-each.magnetisation.value for each in mirrors]
             if np.abs(np.subtract(known, m)).min() > 1e-5:
                 results.append(found)
