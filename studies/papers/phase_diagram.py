@@ -136,14 +136,7 @@ def _draw(table: pd.DataFrame) -> Figure:
         gaps.axhline(0, color=GREY, linewidth=0.6)
         for (kappa_value, rows), colour in zip(lines["branches"].groupby("kappa"), COLOURS[1:], strict=False):
             points(gaps, rows, "beta", "gap", "o-", color=colour, label=rf"$\kappa = {kappa_value:.2f}$")
-            gaps.plot(
-                rows.beta,
-                rows.gap_at_x_one,
-                "s--",
-                color=colour,
-                markerfacecolor="none",
-                label="the same at $x = 1$",
-            )
+            gaps.plot(rows.beta, rows.gap_at_x_one, "s--", color=colour, markerfacecolor="none")
     gaps.set_title("Inside region 5. Solid: $x < 1$. Dashed: $x = 1$")
     figure.suptitle(f"The planted spin glass with an Ising prior, on random {table.degree[0]}-regular graphs")
     return figure
