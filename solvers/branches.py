@@ -181,9 +181,5 @@ def find_spinodal(
     def distinct(value: float) -> bool:
         return not same_branch(*pair(value))
 
-    if (low := distinct(line.low)) == distinct(line.high):
-        raise InputError(
-            f"the starts reach {'distinct solutions' if low else 'one solution'} at both ends of {between}"
-        )
-    ends = (line.low, line.high) if low else (line.high, line.low)
+    ends = line.ends(distinct, "the starts reach distinct solutions", "the starts reach one solution")
     return find_edge(distinct, *ends, line.tolerance(tolerance, 2e-3))

@@ -43,12 +43,12 @@ def find_dynamical(
     """
     line = Line(model, parameter, between)
     complexity = _complexities(line, solver, options)
-    if (low := complexity(line.low) is not None) == (complexity(line.high) is not None):
-        raise InputError(
-            f"the model has {'many pure states' if low else 'one pure state'} at both ends of {between}"
-        )
-    ends = (line.low, line.high) if low else (line.high, line.low)
-    return find_edge(lambda value: complexity(value) is not None, *ends, line.tolerance(tolerance, 5e-3))
+
+    def is_split(value: float) -> bool:
+        return complexity(value) is not None
+
+    ends = line.ends(is_split, "the model has many pure states", "the model has one pure state")
+    return find_edge(is_split, *ends, line.tolerance(tolerance, 5e-3))
 
 
 def find_condensation(
@@ -63,12 +63,11 @@ def find_condensation(
     """Where the complexity at x = 1 turns negative: the Kauzmann transition, beyond which RS is wrong."""
     line = Line(model, parameter, between)
     complexity = _complexities(line, solver, options)
-    low, high = ((complexity(end) or 0) < 0 for end in (line.low, line.high))
-    if low == high:
-        raise InputError(
-            f"the complexity is negative at {'both ends' if low else 'neither end'} of {between}"
-        )
-    ends = (line.high, line.low) if low else (line.low, line.high)
+    ends = line.ends(
+        lambda value: (complexity(value) or 0) >= 0,
+        "the complexity is not negative",
+        "the complexity is negative",
+    )
     return find_end_of_positive(complexity, *ends, line.tolerance(tolerance, 1e-3), "the complexity")
 
 

@@ -32,6 +32,14 @@ class Line:
             else self.model.replace(**{self.parameter: value})
         )
 
+    def ends(self, holds: Callable[[float], bool], at_both: str, at_neither: str) -> tuple[float, float]:
+        """The end at which a property holds, and then the other. The texts say what is so if the two are alike."""
+        if (at_low := holds(self.low)) == holds(self.high):
+            raise InputError(
+                f"{at_both if at_low else at_neither} at both ends of ({self.low:g}, {self.high:g})"
+            )
+        return (self.low, self.high) if at_low else (self.high, self.low)
+
     def tolerance(self, given: float | None, share: float) -> float:
         """As given, or a share of the line's length. A dense model is so cheap that its share is tiny."""
         if given is not None:
