@@ -93,11 +93,12 @@ class Elimination:
         return total, kept
 
     def joint_laws(self, conditionals: list[Array]) -> list[Potential]:
-        """The law of each clique, from the last to be eliminated back to the first."""
+        """The law of each clique, from the last to be eliminated back to the first. They overwrite `conditionals`."""
         laws: dict[int, Potential] = {}
         for rank, clique in reversed(list(enumerate(self.cliques))):
             given = laws[self.first(clique[1:])].summed_to(clique[1:]) if clique[1:] else 1.0
-            laws[rank] = Potential(clique, conditionals[rank] * given)
+            conditionals[rank] *= given
+            laws[rank] = Potential(clique, conditionals[rank])
         return [laws[rank] for rank in range(len(laws))]
 
     def marginal(self, laws: list[Potential], scope: list[int]) -> Array:

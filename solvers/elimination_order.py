@@ -37,24 +37,67 @@ def elimination_order(
     return cliques
 
 
+class _Neighbourhoods:
+    """A graph that loses variables. `bits` measures the table on each one's neighbours, in whole units."""
+
+    def __init__(self, sizes: dict[int, int], scopes: Iterable[Iterable[int]]) -> None:
+        self.neighbours: dict[int, set[int]] = {variable: set() for variable in sizes}
+        for scope in map(set, scopes):
+            for variable in scope:
+                self.neighbours[variable] |= scope
+        for variable, others in self.neighbours.items():
+            others.discard(variable)
+        self._own_bits = {variable: round(log2(size) * 2**20) for variable, size in sizes.items()}
+        self.bits = {
+            each: sum(map(self._own_bits.__getitem__, others)) for each, others in self.neighbours.items()
+        }
+        self._links: dict[int, int] = {}
+
+    def fill(self, variable: int) -> int:
+        """The pairs of its neighbours that are not yet joined. Links are counted when first asked for."""
+        others = self.neighbours[variable]
+        if variable not in self._links:
+            self._links[variable] = sum(len(others & self.neighbours[other]) for other in others) // 2
+        return len(others) * (len(others) - 1) // 2 - self._links[variable]
+
+    def eliminate(self, variable: int, recount: bool) -> set[int]:
+        """Join its neighbours and remove it. It returns them, and if it is to `recount`, all whose fill fell."""
+        others, links = self.neighbours[variable], self._links
+        touched = set(others)
+        for one in () if recount else others:
+            links.pop(one, None)
+        for one in others:
+            for end in others - self.neighbours[one] - {one}:
+                common = self.neighbours[one] & self.neighbours[end] if recount else set()
+                touched |= common
+                for each in common & links.keys():
+                    links[each] += 1
+                for here, there in (one, end), (end, one):
+                    self.neighbours[here].add(there)
+                    self.bits[here] += self._own_bits[there]
+                    if here in links:
+                        links[here] += len(common)
+        for one in self.neighbours.pop(variable):
+            self.neighbours[one].remove(variable)
+            self.bits[one] -= self._own_bits[variable]
+            if one in links:
+                links[one] -= len(others) - 1
+        return touched - {variable}
+
+
 def _greedy(
     sizes: dict[int, int], scopes: Iterable[Iterable[int]], max_entries: int
 ) -> Iterator[tuple[int, ...]]:
     """Always eliminate the variable that joins the fewest new pairs; among hopeless ones, the least joined."""
-    neighbours: dict[int, set[int]] = {variable: set() for variable in sizes}
-    for scope in map(set, scopes):
-        for variable in scope:
-            neighbours[variable] |= scope
-    for variable, others in neighbours.items():
-        others.discard(variable)
-    widest = log2(max_entries)
+    graph, widest = _Neighbourhoods(sizes, scopes), log2(max_entries)
 
     def score(variable: int) -> tuple[float, int, int]:
-        others = neighbours[variable]
-        if len(others) > widest:
-            return inf, len(others), variable
-        fill = sum(len(others - neighbours[other]) - 1 for other in others)
-        return fill, prod(sizes[other] for other in others), variable
+        degree = len(graph.neighbours[variable])
+        return (
+            (inf, degree, variable)
+            if degree > widest
+            else (graph.fill(variable), graph.bits[variable], variable)
+        )
 
     scores = {variable: score(variable) for variable in sizes}
     heap = sorted(scores.values())
@@ -63,16 +106,8 @@ def _greedy(
         if scores.get(variable := best[2]) != best:
             continue
         del scores[variable]
-        others = neighbours.pop(variable)
-        yield (variable, *others)
-        touched = set(others)
-        for other in others:
-            neighbours[other].discard(variable)
-            added = others - neighbours[other] - {other}
-            if best[0] < inf:  # a new edge also lowers the fill of the common neighbours of its ends
-                touched.update(*(neighbours[other] & neighbours[end] for end in added))
-            neighbours[other] |= added
-        for other in touched - {variable}:
+        yield (variable, *graph.neighbours[variable])
+        for other in graph.eliminate(variable, recount=best[0] < inf):
             if (new := score(other)) != scores[other]:
                 scores[other] = new
                 heapq.heappush(heap, new)

@@ -1,12 +1,15 @@
 import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from support import Tables, loopy_graphs
 
 import factorgraph as fg
 from factorgraph.solvers import Exact
+from factorgraph.solvers.elimination_order import _greedy
 
 
 @given(loopy_graphs())
@@ -56,3 +59,22 @@ def test_a_wide_graph_is_refused_by_width_before_its_tables_exist():
     tracemalloc.stop()
     assert error.value.width == 59
     assert peak < 1e7
+
+
+@given(st.integers(2, 14), st.integers(0, 2**32), st.sampled_from([8, 2**40]))
+def test_each_eliminated_variable_joins_the_fewest_new_pairs(n, seed, widest):
+    rng = np.random.default_rng(seed)
+    scopes = [rng.choice(n, min(n, rng.integers(2, 4)), replace=False).tolist() for _ in range(n + 3)]
+    joined, left = {frozenset(pair) for scope in scopes for pair in combinations(scope, 2)}, set(range(n))
+    for variable, *others in _greedy(dict.fromkeys(range(n), 2), scopes, widest):
+        around = {one: {other for other in left if {one, other} in joined} for one in left}
+        fills = {
+            one: sum(set(pair) not in joined for pair in combinations(own, 2))
+            for one, own in around.items()
+            if 2 ** len(own) <= widest
+        }
+        assert set(others) == around[variable]
+        assert not fills or fills[variable] == min(fills.values())
+        joined |= set(map(frozenset, combinations(others, 2)))
+        left.remove(variable)
+    assert not left
