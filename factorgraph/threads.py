@@ -5,6 +5,7 @@ survive a fork, and they cost no compile time.
 """
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -30,10 +31,41 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max_workers=256, thread_name_prefix=f"factorgraph-{process}")
 
 
+class _QuietLinearAlgebra:
+    """While any thread is inside, BLAS uses no threads of its own. Idle, they would spin on the cores of ours."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            if not self._inside:
+                self._limits = threadpool_limits(1, "blas")
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.restore_original_limits()
+
+
+one_blas_thread = _QuietLinearAlgebra()
+
+
 def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
     """`work` on every job at once, the first of them on the calling thread."""
     others = [_pool(os.getpid()).submit(work, job) for job in jobs[1:]]
     return [work(jobs[0]), *(other.result() for other in others)]
+
+
+def in_threads(work: Callable[[Job], Outcome], jobs: Sequence[Job], threads: int) -> list[Outcome]:
+    """`work` on every job, on at most so many threads, each of which takes a run of them."""
+    count = min(threads, len(jobs))
+    shares = [jobs[len(jobs) * share // count : len(jobs) * (share + 1) // count] for share in range(count)]
+    return [outcome for done in in_parallel(lambda share: list(map(work, share)), shares) for outcome in done]
 
 
 def share_out(stages: Array, cost: Array, threads: int, grain: int) -> list[list[tuple[int, int]]]:

@@ -15,6 +15,7 @@ from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate, autocorrelation_time, mean_of
 from factorgraph.io.archive import read_archive, write_archive
 from factorgraph.progress import progress_bar
+from factorgraph.threads import one_blas_thread
 
 INTERVAL = 4
 """Sweeps between two measurements."""
@@ -63,7 +64,10 @@ class Relaxation:
     ) -> None:
         saved = checkpoint and checkpoint.load()
         self.schedule, self.share, self._checkpoint = schedule, saved["share"] if saved else 1.0, checkpoint
-        with progress_bar(schedule.progress, total=schedule.sweeps, unit=" sweeps") as self._bar:
+        with (
+            one_blas_thread,
+            progress_bar(schedule.progress, total=schedule.sweeps, unit=" sweeps") as self._bar,
+        ):
             while not self._run(start(), saved):
                 self.share, saved = self.share / 2, None
         if checkpoint:

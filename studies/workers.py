@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from typing import Any, NamedTuple
 
 from factorgraph.errors import FactorGraphError, InputError, SolverError
-from factorgraph.threads import thread_count
+from factorgraph.threads import one_blas_thread, thread_count
 
 STRIKES = 3
 """A job fails if this many workers died while it ran. From the second try on it runs alone."""
@@ -23,10 +23,8 @@ class Task(NamedTuple):
 
 def _attempt(job: Any, previous: Any) -> Any:
     """The job's content, or the text of its error. One thread of linear algebra rounds alike everywhere."""
-    from threadpoolctl import threadpool_limits
-
     try:
-        with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):
+        with warnings.catch_warnings(action="ignore"), one_blas_thread:
             return job.run(previous)
     except Exception as error:
         return (

@@ -31,6 +31,9 @@ from factorgraph.kernels.semiring import (
 WEAKEST_MESSAGE, WEAKEST_PRODUCT = 1e-35, 1e-150
 """Where weights saturate in the linear ring. Only hard constraints drive them so far."""
 
+MANY_INPUTS = 16
+"""A product of more members is so dear that it serves k - 1 new factors, as it would in a population of its own."""
+
 FAMILY = np.dtype(
     [
         (name, np.int64)
@@ -397,12 +400,16 @@ def renew(
     q, k, own, columns = shape[0], len(shape), plan.families[family], plan.columns
     measuring, sent, root = logs.size > 0, part(scratch.sent, 0, columns * q), as_lanes(scratch.logs)
     logged, degrees, fresh = int(measuring or len(reweighting) > 0), plan.degrees[family], True
-    total, largest, tried = 0.0, 0.0, 0
+    total, largest, tried, inputs = 0.0, 0.0, 0, 0
+    for other in range(len(degrees)):
+        inputs += degrees[other, 1]
     for run in runs:
         place, end, block = run * length, min((run + 1) * length, target.shape[1]), 0
         while place < end and block * WIDTH < 256 * length:
             draw, root[0] = block_draw(key, run, block), 0.0
             for axis in range(1, k):
+                if inputs > MANY_INPUTS and block and not logged and axis != 1 + block % (k - 1):
+                    continue
                 product, moving = part(scratch.cavities, axis, columns * q), 0 if fresh else first
                 multiply(
                     ring,

@@ -19,7 +19,7 @@ from factorgraph.cavity.starting import frozen_states
 from factorgraph.limits import require_memory
 from factorgraph.surveys import form_for
 from factorgraph.surveys.form import Form
-from factorgraph.threads import in_parallel
+from factorgraph.threads import in_threads
 
 BATCH = 2**17
 """The numbers in the cavities of one batch, so that they stay in the cache."""
@@ -85,9 +85,8 @@ class SurveyPopulation(Population):
             if self.form.noise
             else [self.form] * len(parts)
         )
-        shares = np.array_split(range(len(parts)), min(self.threads, len(parts)))
-        done = in_parallel(lambda share: [work(forms[each], parts[each]) for each in share], shares)
-        return np.concatenate([rows for share in done for rows in share])
+        jobs = list(zip(forms, parts, strict=True))
+        return np.concatenate(in_threads(lambda job: work(*job), jobs, self.threads))
 
     def start(self, average: LayeredPopulation) -> None:
         """From an RS solution: each survey is certain of a value, which it draws from the RS message."""
@@ -142,7 +141,9 @@ class SurveyPopulation(Population):
 
     def _prior(self, members: Array, own: int | None) -> Array:
         """The prior's log-weights (n, q) at variables that hear these members."""
-        if (point := self.tower.points[0]) is None or not self.tower.observed:
+        if not self.tower.observed:
+            return np.zeros((len(members), self.q))
+        if (point := self.tower.points[0]) is None:
             return np.asarray(sum((self.roots[each] for each in members.T), np.zeros((len(members), self.q))))
         means = [family.degree for family in self.ensemble.families] @ point.incoming
         return np.broadcast_to(means if own is None else point.cavities[own], (len(members), self.q))

@@ -7,16 +7,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from factorgraph.arrays import Array
 from factorgraph.cavity.grids import Grid, as_pairs, beliefs_of, log_cosh, through
 from factorgraph.kernels.jit import kernel, window
-from factorgraph.kernels.lanes import WIDTH, lanes_at
+from factorgraph.kernels.lanes import WIDTH, lanes_at, spread
 from factorgraph.limits import require_memory
 from factorgraph.surveys.form import Form, Marginals, Node
 from factorgraph.symmetry import Symmetry
 
-SPACING, ORDER = 0.2, 8
+SPACING, ORDER, TURNS = 0.2, 8, 8
 WIDEST_BIAS, WIDEST_FIELD = 12.0, 250.0
 
 
@@ -32,7 +35,7 @@ def reach_of(tables: Sequence[Array], degree: int) -> float | None:
 def convolve(messages: Array, inputs: Array, extra: Array, cavities: Array, work: Array) -> None:
     """Add independent biases, from the laws `messages[inputs]` and `extra` (n, biases or 1).
 
-    `cavities` (n, fields) start as zeros. Each law has its zero in the middle.
+    Their sums' laws fill `cavities` (n, fields). Each law has its zero in the middle.
     """
     width = messages.shape[1]
     for row in range(len(inputs)):
@@ -40,9 +43,13 @@ def convolve(messages: Array, inputs: Array, extra: Array, cavities: Array, work
         for point in range(used):
             old[width + point] = extra[row, point]
         for source in inputs[row]:
-            if source >= 0:
-                for point in range(width + used, 2 * width + used + WIDTH):
-                    old[point] = 0.0
+            if source >= 0 and used == 1:
+                scale, used = old[width], width
+                for point in range(width):
+                    window(old, width, width)[point] = scale * messages[source, point]
+            elif source >= 0:
+                for start in range(width + used, 2 * width + used, WIDTH):
+                    lanes_at(old, start)[0] = 0.0
                 message, used = messages[source], used + width - 1
                 for start in range(width, width + used, WIDTH):
                     total = message[0] * lanes_at(old, start)[0]
@@ -50,21 +57,54 @@ def convolve(messages: Array, inputs: Array, extra: Array, cavities: Array, work
                         total += message[shift] * lanes_at(old, start - shift)[0]
                     lanes_at(new, start)[0] = total
                 old, new = new, old
-        centred = window(cavities[row], (cavities.shape[1] - used) // 2, used)
+        own, filled = cavities[row], window(old, width, used)
+        for point in range(len(own)):
+            own[point] = 0.0
+        centred = window(own, (len(own) - used) // 2, used)
         for point in range(used):
-            centred[point] = old[width + point]
+            centred[point] = filled[point]
+
+
+def _add_shares(_: Any, target: Any, start: Any, shares: Any, first: Any, mass: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), ORDER)
+        place, source = (
+            builder.bitcast(
+                builder.gep(
+                    context.make_array(signature.args[at])(context, builder, values[at]).data,
+                    [values[at + 1]],
+                ),
+                vector.as_pointer(),
+            )
+            for at in (0, 2)
+        )
+        added = builder.fmul(
+            builder.load(source, align=8), spread(builder, values[4], ORDER), flags=["contract"]
+        )
+        builder.store(builder.fadd(builder.load(place, align=8), added, flags=["contract"]), place, align=8)
+
+    return types.void(target, types.int64, shares, types.int64, types.float64), generate
+
+
+add_shares = intrinsic(_add_shares)
+"""`add_shares(target, start, shares, first, mass)` adds `mass` times ORDER `shares`, from `first` on, as one vector."""
 
 
 @kernel
-def deposit(shares: Array, weights: Array, cases: Array, cavities: Array, sent: Array) -> None:
-    """sent[row, u] = Σ_h cavities[row, h] weights[case, h] shares[case, h, u], over whole lanes of biases u."""
-    for row in range(len(cases)):
-        own, heard, weight = shares[cases[row]], cavities[row], weights[cases[row]]
-        for start in range(0, sent.shape[1], WIDTH):
-            total = lanes_at(sent[row], start)[0]
-            for field in range(len(heard)):
-                total += heard[field] * weight[field] * lanes_at(own[field], start)[0]
-            lanes_at(sent[row], start)[0] = total
+def deposit(points: Array, shares: Array, weights: Array, cases: Array, cavities: Array, sent: Array) -> None:
+    """Add cavities[row, h] weights[case, h] shares[case, h] to `sent[row]`, from `points[case, h]` on.
+
+    Some rows take turns, because an addition to one must wait for the last.
+    """
+    fields, width = points.shape[1], sent.shape[1]
+    for first in range(0, len(cases), TURNS):
+        for field in range(fields):
+            for row in range(first, min(first + TURNS, len(cases))):
+                at = np.uint64(cases[np.uint64(row)]), np.uint64(field)
+                mass = cavities[np.uint64(row), at[1]] * weights[at]
+                add_shares(
+                    sent, row * width + points[at], shares, (np.int64(at[0]) * fields + field) * ORDER, mass
+                )
 
 
 def _log_mass(cavities: Array) -> Array:
@@ -75,7 +115,8 @@ def _log_mass(cavities: Array) -> Array:
 class _Factors(NamedTuple):
     """Arrays (cases, fields, ...). A factor sends m(s) = N e^{±u}."""
 
-    shares: Array  # of each field's bias among the points
+    points: Array  # the first of those that share each field's bias
+    shares: Array
     tilts: Array  # (N / the case's scale)^x
     logs: Array  # ln (N / the case's scale)
     scales: Array  # (cases,) logarithms
@@ -88,7 +129,7 @@ class QuadratureForm(Form):
         self.biases, span = self.grid.biases(0), self.grid.halves[0] * max(degree, 2)
         self.fields = SPACING * np.arange(-span, span + 1)
         self.shape, self.footprint = (len(self.biases),), len(self.fields)
-        self._padded, self._at_messages = -(-len(self.biases) // WIDTH) * WIDTH, self._averaged(self.biases)
+        self._at_messages = self._averaged(self.biases)
         self._at_variables = self._averaged(self.fields)
         on_edges = self._averaged(np.add.outer(self.fields, self.biases))
         self._at_edges = on_edges[..., :4].swapaxes(1, 2).reshape(self.footprint, -1)
@@ -104,12 +145,11 @@ class QuadratureForm(Form):
     def factors(self, tables: Array, terms: Mapping[str, Array]) -> _Factors:
         fields = self.fields if tables.ndim == 3 else np.zeros(1)
         require_memory(
-            8.0 * (self._padded + 4 * ORDER) * len(tables) * len(fields),
+            40.0 * ORDER * len(tables) * len(fields),
             f"surveys on {len(tables):,} tables",
         )
         messages, up = through(as_pairs(tables, -np.inf), fields)
-        shares = np.zeros((len(tables), len(fields), self._padded))
-        np.put_along_axis(shares, *self.grid.stencil(0, (messages[:, 1] - messages[:, 0]) / 2), axis=2)
+        points, shares = self.grid.stencil(0, (messages[:, 1] - messages[:, 0]) / 2)
         logs = messages.mean(axis=1)
         scales = logs.min(axis=1)
         logs -= scales[:, np.newaxis]
@@ -118,7 +158,7 @@ class QuadratureForm(Form):
             name: (term[:, :, :1] * (1 - up) + term[:, :, 1:] * up).swapaxes(1, 2)
             for name, term in pairs.items()
         }
-        return _Factors(shares, np.exp(self.x * logs), logs, scales, means)
+        return _Factors(points[..., 0].copy(), shares.copy(), np.exp(self.x * logs), logs, scales, means)
 
     def mixtures(self, log_weights: Array, chances: Array) -> Array:
         reach = self.fields[-1] - SPACING * (ORDER // 2 + 0.5)
@@ -132,7 +172,7 @@ class QuadratureForm(Form):
 
     def multiply(self, messages: Array, inputs: Array, extra: Array | None = None) -> Array:
         cavities, first = (
-            np.zeros((len(inputs), self.footprint)),
+            np.empty((len(inputs), self.footprint)),
             np.ones((len(inputs), 1)) if extra is None else extra,
         )
         convolve(
@@ -140,18 +180,18 @@ class QuadratureForm(Form):
             np.ascontiguousarray(inputs, np.int64),
             first,
             cavities,
-            np.zeros((2, self.footprint + 2 * self._padded + WIDTH)),
+            np.zeros((2, self.footprint + 2 * len(self.biases) + 2 * WIDTH)),
         )
         return cavities
 
     def _sent(self, factors: _Factors, cases: Array, cavities: Sequence[Array], weights: Any = 1.0) -> Array:
         sent, heard = (
-            np.zeros((len(cases), self._padded)),
+            np.zeros((len(cases), len(self.biases))),
             cavities[0] if cavities else np.ones((len(cases), 1)),
         )
         weights, cases = factors.tilts * weights, np.ascontiguousarray(cases, np.int64)
-        deposit(factors.shares, weights, cases, heard, sent)
-        return sent[:, : len(self.biases)]
+        deposit(factors.points, factors.shares, weights, cases, heard, sent)
+        return sent
 
     def send(self, factors: _Factors, cases: Array, cavities: Sequence[Array]) -> Array:
         sent = self._sent(factors, cases, cavities)
