@@ -1,7 +1,7 @@
 """Array types, conversions of users' arrays, and rows of unequal length."""
 
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,7 +71,10 @@ def expectation(probabilities: Array, values: Array) -> float:
 def row_wise(operation: np.ufunc, rows: Array) -> Array:
     """Reduce each row of a 2-D array. Short rows go column by column, which numpy does much faster."""
     if 0 < rows.shape[1] <= 8 < len(rows):
-        return np.array(reduce(operation, rows.T))
+        reduced = rows[:, 0].copy()
+        for column in rows.T[1:]:
+            operation(reduced, column, out=reduced)
+        return reduced
     return np.asarray(operation.reduce(rows, axis=1))
 
 
@@ -92,6 +95,10 @@ class Segments:
         widest = int(sizes.max(initial=1))
         self.width = widest if widest * len(sizes) == self.total else None
 
+    @classmethod
+    def even(cls, count: int, width: int) -> "Segments":
+        return cls(np.broadcast_to(np.int64(width), count))
+
     @cached_property
     def starts(self) -> Array:
         """Where each row starts, and where the last one ends."""
@@ -107,6 +114,8 @@ class Segments:
 
     def spread(self, values: Array) -> Array:
         """Each row's value, repeated over the row."""
+        if self.width and self.width <= 4 < len(values):  # numpy repeats one element at a time
+            return np.stack([values] * self.width, axis=1).ravel()
         return np.repeat(values, self.width or self.sizes)
 
     def columns(self) -> Array:

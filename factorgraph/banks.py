@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph.arrays import Array, read_only, row_wise
-from factorgraph.kernels.rules import CLAUSE, PARITY, POTTS, TABLE, find_entries
+from factorgraph.kernels.rules import CLAUSE, PARITY, POTTS, TABLE, sum_entries
 from factorgraph.limits import require_memory
 
 FEW = 256
@@ -117,8 +117,13 @@ class Bank:
     @cached_property
     def span(self) -> float:
         """The widest gap between two finite log-weights of one row."""
-        finite = np.where(self.log_weights > -np.inf, self.log_weights, np.inf)
+        weights = self.log_weights
+        finite = np.where(weights > -np.inf, weights, np.inf) if self.has_zeros else weights
         return float((self.largest - row_wise(np.minimum, finite)).max(initial=0.0))
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        return bool(self.log_weights.min(initial=0.0) == -np.inf)
 
     def small_likeness(self) -> "Bank":
         """A bank with the same symmetries under a relabelling of the states, and tables that fit in memory."""
@@ -156,11 +161,9 @@ class Block:
 
     def log_weight(self, states: Array) -> float:
         """The sum of the factors' log-weights in one configuration."""
-        bank, entries, scopes = self.bank, np.empty(len(self.rows), np.int64), read_only(self.scopes.view())
+        bank, scopes = self.bank, read_only(self.scopes.view())
         weights = read_only(bank.log_weights.view())
-        find_entries(bank.rule, np.array(bank.shape, np.int64), weights, self.rows, scopes, states, entries)
-        entries += self.rows * np.int64(self.bank.log_weights.shape[1])
-        return float(self.bank.log_weights.take(entries).sum())
+        return sum_entries(bank.rule, np.array(bank.shape, np.int64), weights, self.rows, scopes, states)
 
     def times(self, other: "Block") -> "Block":
         """The product, factor by factor, with a block on the same scopes."""

@@ -70,7 +70,7 @@ class Layout:
     def messages(self) -> Segments:
         """The division by half-edge of an array over all messages' states."""
         if self.states.width:
-            return Segments(np.broadcast_to(np.int64(self.states.width), len(self.wiring.variables)))
+            return Segments.even(len(self.wiring.variables), self.states.width)
         return Segments(self.states.sizes[self.wiring.variables])
 
     def by_block(self, messages: Array) -> list[Array]:
@@ -117,7 +117,7 @@ class Layout:
     @cached_property
     def has_constraints(self) -> bool:
         """Whether a factor on several variables has a zero."""
-        return any(block.bank.log_weights.min() == -np.inf for block in self.blocks)
+        return any(block.bank.has_zeros for block in self.blocks)
 
     @cached_property
     def relative_sites(self) -> Array:
@@ -139,7 +139,14 @@ class Layout:
         banks = [block.bank for block in self.blocks]
         lowest = np.finfo(float).min  # keeps an unused row of zeros from becoming NaN
         relative = [bank.log_weights - np.maximum(bank.largest, lowest)[:, np.newaxis] for bank in banks]
-        return Weights(np.exp(_joined(relative, float)), np.exp(self.relative_sites))
+        factors = _joined(relative, float)
+        return Weights(np.exp(factors, out=factors), np.exp(self.relative_sites))
+
+    @cached_property
+    def linear_scale(self) -> float:
+        """The logarithm of all that `linear_weights` were divided by."""
+        factors = sum(block.bank.largest[block.rows].sum() for block in self.blocks)
+        return float(factors + self.states.reduce(np.maximum, self.sites).sum())
 
     @cached_property
     def known(self) -> Known:

@@ -56,9 +56,13 @@ class PairLayout:
         self.rows = np.empty(half_edges, np.uint32)  # by slot: the row of `maps`
         self.sources = np.zeros(half_edges + LOOKAHEAD, np.uint32)  # by slot: the slot at the far end
         _lay_out(layout.wiring, self.order, self.tiles, self.slot_of, self.rows, self.sources)
-        self.maps = _maps(layout)
-        if len(self.maps) > 4096:  # too many to stay in the cache, so put them in the order of use
-            self.maps, self.rows = self.maps.take(self.rows, axis=0), np.arange(half_edges, dtype=np.uint32)
+        tables = [block.bank.log_weights for block in layout.blocks]
+        odds = np.concatenate([np.empty((0, 3)), *(each[:, 1:] - each[:, :1] for each in tables)])
+        chosen = np.arange(2 * len(odds), dtype=np.uint32)
+        if len(chosen) > 4096:  # too many to stay in the cache, so put them in the order of use
+            chosen, self.rows = self.rows, np.arange(half_edges, dtype=np.uint32)
+        self.maps = np.empty((len(chosen), 3))
+        _fill_maps(np.exp(odds, out=odds), chosen, self.maps)
 
     @cached_property
     def neighbours(self) -> Array:
@@ -104,10 +108,12 @@ def _tiles(kinds: Array, degrees: Array, layout: Layout) -> Array:
     return tiles
 
 
-def _maps(layout: Layout) -> Array:
-    """(a, b, c) in row 2t + axis, for the message of table t to the variable on that axis."""
-    tables = layout.linear_weights.factors.reshape(-1, 4)
-    return np.asarray(tables[:, [2, 3, 1, 1, 3, 2]] / tables[:, :1]).reshape(-1, 3)
+@kernel
+def _fill_maps(odds: Array, chosen: Array, maps: Array) -> None:
+    """(a, b, c) for each 2t + axis in `chosen`, from the later entries of table t over its first, `odds[t]`."""
+    for row in range(len(maps)):
+        own, axis = odds[chosen[row] >> 1], chosen[row] & 1
+        maps[row, 0], maps[row, 1], maps[row, 2] = own[1 - axis], own[2], own[axis]
 
 
 @kernel

@@ -83,7 +83,7 @@ class TileLayout:
             steps["entries"][own], steps["packed"][own] = weights.shape[1], weights.shape[2] < WIDTH
             steps["weights"][own] = sum(map(len, banks)) + np.arange(len(weights)) * weights[0].size
             banks.append(weights.ravel())
-        weights = np.concatenate(banks, out=aligned(sum(map(len, banks))))
+        weights = np.concatenate(banks, out=aligned(sum(map(len, banks)))) if len(banks) > 1 else banks[0]
         sites = np.ones((tiles, WIDTH, q))
         sites.reshape(-1, q)[self.lanes] = np.exp(layout.relative_sites).reshape(-1, q)
         self.tiles = Tiles(
@@ -100,14 +100,26 @@ class TileLayout:
 def _turned_weights(bank: Bank, rows: Array) -> Array:
     """The weights (steps, entries, WIDTH or 2) of steps with these `rows` (steps, WIDTH)."""
     relative = np.exp(bank.log_weights - bank.largest.clip(-1e300)[:, np.newaxis])
-    turned = np.vstack([np.ones(relative.shape[1]), relative[:, bank.turns()].reshape(-1, relative.shape[1])])
-    low = turned.min(axis=0)
-    if not ((turned == low) | (turned == 1)).all():
-        return np.array([column[rows] for column in turned.T]).swapaxes(0, 1).copy()
-    bits = [
-        np.packbits((column == 1)[rows], axis=1, bitorder="little").view("<u4")[:, 0] for column in turned.T
-    ]
+    turns = bank.turns()
+    low = relative.min(axis=0)[turns].min(axis=0)
+    if not all(
+        ((each == low) | (each == 1)).all() for each in (relative.take(turn, axis=1) for turn in turns)
+    ):
+        weights = aligned(rows.size * relative.shape[1]).reshape(len(rows), -1, WIDTH)
+        _turn(relative, turns, rows, weights)
+        return weights
+    ones = (np.append(True, relative[:, entries] == 1)[rows] for entries in turns.T)
+    bits = [np.packbits(each, axis=1, bitorder="little").view("<u4")[:, 0] for each in ones]
     return np.stack(np.broadcast_arrays(low, np.transpose(bits)), axis=-1)
+
+
+@kernel
+def _turn(relative: Array, turns: Array, rows: Array, weights: Array) -> None:
+    for step in range(len(rows)):
+        for lane in range(WIDTH):
+            row, axis = divmod(np.int64(max(rows[step, lane], 1)) - 1, len(turns))
+            for entry, source in enumerate(turns[axis]):
+                weights[step, entry, lane] = relative[row, np.uint64(source)] if rows[step, lane] else 1.0
 
 
 @kernel

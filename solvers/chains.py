@@ -1,6 +1,8 @@
 """Independent heat-bath chains on one graph, and the test that they are in equilibrium."""
 
 from collections.abc import Iterator
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from factorgraph.arrays import Array, log
 from factorgraph.graph import FactorGraph
 from factorgraph.messages import Categorical
 from factorgraph.solvers.heat_bath import Chain, start_chain
-from factorgraph.threads import in_parallel
+from factorgraph.threads import in_threads
 
 RECORDS = 32
 """Measurements per chain in one test of equilibrium."""
@@ -33,7 +35,7 @@ class Chains:
         self._states = int(graph.cardinalities.max())
         reads = graph.n + sum(block.scopes.size * sum(block.bank.shape) // 2 for block in graph.layout.blocks)
         self._sweeps_per_call = max(1, WORK_PER_CALL // reads)
-        self._threads = threads if reads > 2000 else 1
+        self._threads, self._observers = (threads if reads > least else 1 for least in (2000, 200_000))
 
     @property
     def sweeps(self) -> int:
@@ -44,7 +46,7 @@ class Chains:
         chain, records = self.chains[0], []
         for length in np.diff(np.linspace(0, sweeps, min(sweeps, 256) + 1).round().astype(int)).tolist():
             self.advance([chain], length, tally=True)
-            records.append(self.relabel(chain, between_equals=False)[1])
+            records.append(self.relabel([chain], between_equals=False)[0][1])
         beliefs = Categorical(log(chain.counts(sweeps)), self.graph.states)
         return np.array(records), {
             "beliefs": beliefs,
@@ -55,27 +57,35 @@ class Chains:
         """For ever: the states of all chains."""
         while True:
             self.advance(self.chains, SPACING * stride)
-            yield [self.relabel(chain, between_equals=True)[0] for chain in self.chains]
+            yield [states for states, _ in self.relabel(self.chains, between_equals=True)]
 
     def advance(self, chains: list[Chain], sweeps: int, tally: bool = False) -> None:
-        shares = [chains[thread :: self._threads] for thread in range(min(self._threads, len(chains)))]
         for done in range(0, sweeps, self._sweeps_per_call):
             step = min(self._sweeps_per_call, sweeps - done)
-            in_parallel(lambda share, step=step: [chain.advance(step, tally) for chain in share], shares)  # type: ignore[misc]
+            in_threads(methodcaller("advance", step, tally), chains, self._threads)
 
-    def relabel(self, chain: Chain, between_equals: bool) -> tuple[Array, list[float]]:
+    def relabel(self, chains: list[Chain], between_equals: bool) -> list[tuple[Array, list[float]]]:
+        """Offer each chain a relabelling, and return its states and their terms' log-weights."""
+        found = in_threads(
+            lambda chain: (states := chain.states, self._terms(states)), chains, self._observers
+        )
+        return [
+            self._relabelled(chain, *own, between_equals) for chain, own in zip(chains, found, strict=True)
+        ]
+
+    def _relabelled(
+        self, chain: Chain, states: Array, terms: list[float], between_equals: bool
+    ) -> tuple[Array, list[float]]:
         """A Metropolis move that permutes the states of all variables at once, as single updates never could.
 
-        It lets a weak field choose between ordered states. It returns the states and their terms' log-weights.
+        It lets a weak field choose between ordered states.
         """
-        states = chain.states
-        terms = self._terms(states)
         permutation = self.rng.permutation(self._states).astype(np.int32)
         if self.graph.states.width and (np.diff(permutation) < 0).any() and sum(terms) > -np.inf:
-            gain = sum(proposed := self._terms(permutation[states])) - sum(terms)
+            gain = sum(proposed := self._terms(moved := permutation.take(states))) - sum(terms)
             is_equal = abs(gain) <= 1e-12 * (1 + np.abs(terms).sum())
             if between_equals if is_equal else gain > -self.rng.standard_exponential():
-                states, terms = permutation[states], proposed
+                states, terms = moved, proposed
                 chain.move_to(states)
         return states, terms
 
@@ -85,14 +95,17 @@ class Chains:
     def equilibrate(self, most_sweeps: int) -> str | None:
         """Burn in. The answer is None, or why the chains are not in equilibrium."""
         self.advance(self.chains, RECORDS * self.stride)
+        is_small = self.graph.n <= FEW_VARIABLES
         while True:
             reference = self.chains[0].states
             records, moves = [], np.zeros(self.graph.n, int)
             for _ in range(RECORDS):
-                before = self.chains[0].states
+                before = self.chains[0].states if is_small else None
                 self.advance(self.chains, self.stride)
-                moves += before != self.chains[0].states
-                records.append([self._observe(chain, reference) for chain in self.chains])
+                if is_small:
+                    moves += before != self.chains[0].states
+                found = self.relabel(self.chains, between_equals=False)
+                records.append(in_threads(partial(self._observe, reference), found, self._observers))
             series = dict(
                 zip(("log-weight", "order", "memory of the past"), np.array(records).T, strict=True)
             )
@@ -101,7 +114,7 @@ class Chains:
                 name for name, values in series.items() if not (allowed.all() and _is_settled(values))
             ]
             if not unsettled:
-                return self._doubt(moves)
+                return self._doubt(moves) if is_small else None
             if 2 * self.sweeps > most_sweeps:
                 break
             self.stride *= 2
@@ -120,23 +133,23 @@ class Chains:
         """Chains that agree prove little if they are stuck. `moves` counts each variable's changes."""
         layout, stuck = self.graph.layout, (moves < 2) & (self.graph.cardinalities > 1)
         strong = layout.span > STRONG_SPAN or layout.has_constraints
-        if not (strong and layout.n <= FEW_VARIABLES and (count := (stuck & (layout.degrees > 0)).sum())):
+        if not (strong and (count := (stuck & (layout.degrees > 0)).sum())):
             return None
         return (
             f"{count} variables don't move under heat-bath Monte Carlo, and on so small a graph the chains "
             "may agree by chance. Use Exact, or tempering"
         )
 
-    def _observe(self, chain: Chain, reference: Array) -> tuple[float, float, float]:
+    def _observe(self, reference: Array, found: tuple[Array, list[float]]) -> tuple[float, float, float]:
         """The log-weight, and two figures that no relabelling changes: order, and likeness to `reference`."""
-        states, terms = self.relabel(chain, between_equals=False)
-        pairs = reference * np.int64(self._states) + states
-        joint = (
-            np.bincount(pairs)
-            if self._states**2 <= 4 * len(pairs)
-            else np.unique(pairs, return_counts=True)[1]
-        )
-        return sum(terms), float(np.linalg.norm(np.bincount(states))), float(np.linalg.norm(joint))
+        (states, terms), q = found, self._states
+        pairs = reference * np.int64(q)
+        pairs += states
+        if q**2 <= 4 * len(pairs):
+            counts = (joint := np.bincount(pairs, minlength=q**2)).reshape(q, q).sum(axis=0)
+        else:
+            counts, joint = np.bincount(states), np.unique(pairs, return_counts=True)[1]
+        return sum(terms), float(np.linalg.norm(counts)), float(np.linalg.norm(joint))
 
 
 def _is_settled(series: Array) -> bool:

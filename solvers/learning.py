@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from factorgraph.ansatz.rs import log_partition_near
 from factorgraph.arrays import Array
 from factorgraph.errors import ContradictionError, InputError, SolverError
 from factorgraph.estimates import Estimate
@@ -55,42 +56,49 @@ class _Likelihood:
     def model_at(self, values: Array) -> PlantedModel:
         return self.model.replace(**dict(zip(self.names, values.tolist(), strict=True)))
 
-    def _graphs(self, values: Array) -> tuple[list[FactorGraph], float]:
+    def _graphs(self, values: Array, near: _Point | None) -> tuple[FactorGraph | None, FactorGraph, float]:
+        """The prior, unless it is that of the point `near`; the posterior; and what its ln Z leaves out."""
         parts = Parts(self.model_at(values))
-        prior, posterior = parts.graphs(self.data, self.n)
+        groups, posterior = parts.graphs(self.data, self.n)
         left_out = sum(
             len(posterior.groups[name]) * observe.channel.left_out(posterior.domain, parts.places[name].arity)
             for name, observe in parts.observed.items()
             if name in posterior.groups
         )
-        return [FactorGraph(posterior.n, posterior.domain, prior), posterior], left_out
+        same = near is not None and self.model_at(near.values).prior() == parts.prior
+        return None if same else FactorGraph(posterior.n, posterior.domain, groups), posterior, left_out
 
     def at(self, values: Array, near: _Point | None = None, seed: int = 0) -> _Point:
         """Messages continue from those of a point `near`, unless symmetry alone could hold them there."""
-        graphs, left_out = self._graphs(values)
-        starts = (
-            [result if np.ptp(result.marginals, axis=0).max() > 0.1 else None for result in near.results]
-            if near
-            else [None] * 2
-        )
-        results = [
-            self.bp.replace(seed=seed).run(graph, start=at) for graph, at in zip(graphs, starts, strict=True)
+        *graphs, left_out = self._graphs(values, near)
+        results: list[Any] = [
+            self.bp.replace(seed=seed).run(graph, start=old if old and _varies(old.marginals) else None)
+            if graph
+            else old
+            for graph, old in zip(graphs, near.results if near else [None] * 2, strict=True)
         ]
         return _Point(values, results[1].log_partition - results[0].log_partition - left_out, results)
 
     def gradient(self, point: _Point) -> Array:
-        """Bethe's ln Z is stationary in the messages, so one sweep from them gives it to second order."""
-        one = self.bp.replace(max_sweeps=1, damping=0.999)
+        """Bethe's ln Z is stationary in the messages, so they need not move with the parameters."""
 
         def nearby(values: Array) -> float:
-            graphs, left_out = self._graphs(values)
+            *graphs, left_out = self._graphs(values, point)
             prior, posterior = (
-                one.run(*pair[:1], start=pair[1]) for pair in zip(graphs, point.results, strict=True)
+                log_partition_near(graph, result) if graph else result.log_partition
+                for graph, result in zip(graphs, point.results, strict=True)
             )
-            return float(posterior.log_partition - prior.log_partition - left_out)
+            return float(posterior - prior - left_out)
 
-        centre, steps = nearby(point.values), NUDGE * (np.abs(point.values) + 0.1)
-        return np.asarray([nearby(point.values + step) - centre for step in np.diag(steps)] / steps)
+        steps = NUDGE * (np.abs(point.values) + 0.1)
+        return np.asarray(
+            [nearby(point.values + step) - point.log_likelihood for step in np.diag(steps)] / steps
+        )
+
+
+def _varies(marginals: Array) -> bool:
+    """Whether they differ clearly between the variables."""
+    return any(np.ptp(column) > 0.1 for column in marginals.T)
 
 
 class MaximumLikelihood(Solver):
@@ -134,7 +142,7 @@ class MaximumLikelihood(Solver):
                 summits.append(self._climb(likelihood, point))
             summits.sort(key=lambda each: (not each[0].results[1].converged, -each[0].log_likelihood))
             best = summits[0][0]
-            informed = np.ptp(best.results[1].marginals - best.results[0].marginals, axis=0).max() > 0.1
+            informed = _varies(best.results[1].marginals - best.results[0].marginals)
             if informed and len(summits) > 1 and abs(best.log_likelihood - summits[1][0].log_likelihood) < 1:
                 break
         best, arrived = summits[0]

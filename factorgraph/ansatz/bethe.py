@@ -9,45 +9,75 @@ from factorgraph.ansatz.base import SweptResult
 from factorgraph.arrays import Array, Segments, expectation
 from factorgraph.banks import Bank, require_tables
 from factorgraph.errors import ContradictionError
-from factorgraph.kernels.jit import kernel
-from factorgraph.kernels.local import Scratch, Weights, factor_message
+from factorgraph.kernels.jit import kernel, registers, window
+from factorgraph.kernels.lanes import where
+from factorgraph.kernels.local import AHEAD, CACHED, HUB, Scratch, Weights, factor_message, fetch_factors
 from factorgraph.kernels.rules import CLAUSE, TABLE, rule_message
-from factorgraph.kernels.semiring import Log, Ring, add
-from factorgraph.kernels.wiring import Known, Wiring, message_of, slots_of, states_of
+from factorgraph.kernels.semiring import Linear, Log, Ring, add, logarithm, normalise, times
+from factorgraph.kernels.wiring import Known, Wiring, count_states, port_of, slots_of, states_of
+from factorgraph.layout import Layout
 from factorgraph.merging import Part
 from factorgraph.messages import Categorical
 from factorgraph.results import ThermodynamicResult
+from factorgraph.rings import fastest_ring, messages_in, weights_in
 
 
 @kernel
 def bethe_terms(
-    ring: Ring, wiring: Wiring, weights: Weights, messages: Array, scratch: Scratch, terms: Array
-) -> None:
+    ring: Ring,
+    known: Known,
+    wiring: Wiring,
+    weights: Weights,
+    messages: Array,
+    scratch: Scratch,
+    terms: Array,
+) -> bool:
     """Each variable's share of ln Z = Σ_i ln z_i - Σ_a (k_a - 1) ln z_a (eq. 18 of the planted paper).
 
         z_i = Σ_s φ_i(s) Π_a m_{a→i}(s)        z_a = Σ_s m_{a→i}(s) ν_{i→a}(s), for any i in a
 
-    Dividing each m by its z_a keeps the product in range, and leaves ln z_a / k_a to add.
+    It returns False if a weight left the ring's range.
     """
+    smallest = ring.one
     for variable in range(len(terms)):
-        site = states_of(wiring, variable, weights.sites)
-        belief, incoming, factors = scratch.running[: len(site)], scratch.message[: len(site)], 0.0
-        for state in range(len(site)):
-            belief[state] = site[state]
-        for slot in slots_of(wiring, variable):
-            factor_message(
-                ring, Known(0, 0, 0), wiring, weights.factors, slot, messages, scratch.work, incoming
-            )
-            outgoing, log_z = message_of(wiring, slot, messages), ring.zero
-            for state in range(len(site)):
-                log_z = add(ring, log_z, incoming[state] + outgoing[state])
-            for state in range(len(site)):
-                belief[state] += incoming[state] - log_z
-            factors += log_z / wiring.ports[slot.port].arity
-        log_z = ring.zero
-        for state in range(len(site)):
-            log_z = add(ring, log_z, belief[state])
-        terms[variable] = log_z + factors
+        if len(messages) > CACHED and variable + AHEAD < len(terms):
+            fetch_factors(known, wiring, weights.factors, variable + AHEAD, messages)
+        states, slots, term = count_states(known, wiring, variable), slots_of(wiring, variable), 0.0
+        belief = registers(known.states, scratch.running, states)
+        incoming = registers(known.states, scratch.message, states)
+        for state in range(states):
+            belief[state] = states_of(wiring, variable, weights.sites)[state]
+        for slot in slots:
+            factor_message(ring, known, wiring, weights.factors, slot, messages, scratch.work, incoming)
+            port, z = port_of(known, wiring, slot), ring.zero
+            outgoing = window(messages, port.start + port.offset, states)
+            for state in range(states):
+                z = add(ring, z, times(ring, incoming[state], outgoing[state]))
+                belief[state] = times(ring, belief[state], incoming[state])
+                for weight in incoming[state], belief[state]:
+                    smallest = min(smallest, where(weight == ring.zero, ring.one, weight))
+            term -= (1 - 1 / port.arity) * logarithm(ring, z)
+            if len(slots) > HUB:
+                term += logarithm(ring, normalise(ring, known.states, belief, False))
+        z = ring.zero
+        for state in range(states):
+            z = add(ring, z, belief[state])
+        terms[variable] = term + logarithm(ring, z)
+    return smallest >= ring.floor
+
+
+def bethe_log_partition(layout: Layout, messages: Categorical) -> float:
+    """Bethe's ln Z at any messages. At a fixed point it is stationary in them."""
+    terms = np.empty(layout.n)
+    for ring in fastest_ring(layout, messages), Log():
+        moving = messages_in(ring, messages), layout.scratch(), terms
+        in_range = bethe_terms(ring, layout.known, layout.wiring, weights_in(ring, layout), *moving)
+        if not isinstance(ring, Linear) or (in_range and np.isfinite(terms).all()):
+            break
+    if not np.isfinite(terms).all():
+        variable = np.isfinite(terms).argmin()
+        raise ContradictionError(f"the messages around variable {variable} leave no configuration")
+    return float(terms.sum()) + layout.constant + (layout.linear_scale if isinstance(ring, Linear) else 0.0)
 
 
 class BeliefResult(SweptResult, ThermodynamicResult, by_value=False):
@@ -64,12 +94,7 @@ class BeliefResult(SweptResult, ThermodynamicResult, by_value=False):
 
     @cached_property
     def log_partition(self) -> float:
-        layout, terms = self.graph.layout, np.empty(self.graph.n)
-        bethe_terms(Log(), layout.wiring, layout.log_weights, self.messages.relative, layout.scratch(), terms)
-        if not np.isfinite(terms).all():
-            variable = np.isfinite(terms).argmin()
-            raise ContradictionError(f"the messages around variable {variable} leave no configuration")
-        return float(terms.sum()) + layout.constant
+        return bethe_log_partition(self.graph.layout, self.messages)
 
     def _joint_marginals(self, term: str) -> Array:
         own = self.graph.blocks[term]
@@ -125,5 +150,5 @@ def _entry_laws(bank: Bank, rows: Array, cavities: Array) -> Array:
                 alone[:, 2:] = np.where(weights[:, 2:] == weights[:, :1], alone[:, :1], alone[:, 1:2])
             _weigh_entries(Log(), bank.rule, np.array(bank.shape), alone, np.array(cavities), work, total)
         weights = weights[:, :2] + totals.T
-    laws = Categorical(weights.ravel(), Segments(np.broadcast_to(weights.shape[1], count)))
+    laws = Categorical(weights.ravel(), Segments.even(*weights.shape))
     return np.asarray(laws.probabilities)

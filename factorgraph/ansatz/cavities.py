@@ -12,11 +12,14 @@ from factorgraph.errors import ContradictionError
 from factorgraph.graph import FactorGraph
 from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.local import (
+    AHEAD,
+    CACHED,
     CONTRADICTION,
     FINE,
     Scratch,
     Weights,
-    fetch_ahead,
+    fetch_factors,
+    fetch_slots,
     gather,
     gathered_belief,
     scatter,
@@ -31,9 +34,6 @@ from factorgraph.threads import in_parallel, share_out
 GRAIN = 10_000
 """The number of messages that pays for waking a thread."""
 
-CACHED, AHEAD = 2**16, 4
-"""Messages of more numbers than the cache holds are fetched some variables ahead."""
-
 
 @kernel
 def sweep_variables(
@@ -42,21 +42,23 @@ def sweep_variables(
     wiring: Wiring,
     weights: Weights,
     variables: Array,
+    count: int,
     damping: float,
     seen: Array,
     messages: Array,
     beliefs: Array,
     scratch: Scratch,
 ) -> tuple[float, bool, int]:
-    """Update `variables` in turn, reading messages from `seen` and writing them to `messages`.
+    """Update the first `count` of `variables` in turn, reading messages from `seen` and writing them to `messages`.
 
     It returns the largest change, whether a variable was skipped as out of the ring's range, and the
     first one that met a contradiction, or -1.
     """
     change, skipped, contradiction = 0.0, False, -1
-    for place, variable in enumerate(variables):
-        if len(seen) > CACHED and place + AHEAD < len(variables):
-            fetch_ahead(known, wiring, weights.factors, variables[place + AHEAD], seen)
+    for place, variable in enumerate(variables[:count]):
+        if len(seen) > CACHED and place + 2 * AHEAD < len(variables):
+            fetch_slots(wiring, variables[place + 2 * AHEAD])
+            fetch_factors(known, wiring, weights.factors, variables[place + AHEAD], seen)
         status = gather(ring, known, wiring, weights, variable, seen, scratch)
         if status == FINE:
             belief = gathered_belief(known, wiring, variable, scratch)
@@ -69,10 +71,13 @@ def sweep_variables(
     return change, skipped, contradiction
 
 
-def kick_noise(size: float, states: Array, rng: np.random.Generator) -> Array:
-    """Negative log-weights for entries in these `states`: a random part, and a part that all messages share."""
-    tilt = rng.permutation(np.linspace(0, 0.5, int(states.max(initial=0)) + 1))
-    return np.asarray(-size * (rng.random(len(states)) + tilt[states]))
+def kick_factors(size: float, rows: Segments, rng: np.random.Generator) -> Array:
+    """A factor just below one for each entry of the messages: a random part, and a part that all of them share."""
+    tilt = rng.permutation(np.linspace(0, 0.5, rows.width or int(rows.sizes.max()), dtype=np.float32))
+    factors = rng.random(rows.total, np.float32)
+    factors += np.tile(tilt, len(rows.sizes)) if rows.width else tilt[rows.columns()]
+    factors *= -size
+    return np.asarray(np.exp(factors, out=factors))
 
 
 class CavitySweeper(CategoricalSweeper):
@@ -117,7 +122,8 @@ class CavitySweeper(CategoricalSweeper):
         fixed = self.ring, layout.known, layout.wiring, weights_in(self.ring, layout)
 
         def work(job: tuple[Array, Scratch]) -> tuple[float, bool, int]:
-            return sweep_variables(*fixed, job[0], damping, seen, self._messages, self._beliefs, job[1])
+            moving = seen, self._messages, self._beliefs, job[1]
+            return sweep_variables(*fixed, job[0], len(job[0]), damping, *moving)
 
         return [outcome for jobs in self._rounds for outcome in in_parallel(work, jobs)]
 
@@ -144,11 +150,11 @@ class CavitySweeper(CategoricalSweeper):
         self.ring = log_ring(self.graph.layout)
 
     def kick(self, size: float, rng: np.random.Generator) -> None:
-        noise = kick_noise(size, self.graph.layout.messages.columns(), rng)
+        factors = kick_factors(size, self.graph.layout.messages, rng)
         if isinstance(self.ring, Linear):
-            self._messages *= np.exp(noise)
+            self._messages *= factors
         else:
-            self._messages += noise
+            self._messages += np.log(factors)
 
     def messages(self) -> Categorical:
         return Categorical(from_ring(self.ring, self._messages), self.graph.layout.messages)

@@ -8,14 +8,17 @@ import numpy as np
 from factorgraph.ansatz.base import SweptResult
 from factorgraph.arrays import Array, Ragged
 from factorgraph.errors import SolverError
-from factorgraph.kernels.jit import inline, kernel, registers
+from factorgraph.kernels.jit import inline, kernel, prefetch, registers
 from factorgraph.kernels.local import (
+    CACHED,
     CONTRADICTION,
     FINE,
     OUT_OF_RANGE,
     Scratch,
     Weights,
     cavity_message,
+    fetch_factors,
+    fetch_slots,
     gather,
     gathered_belief,
     store,
@@ -58,6 +61,21 @@ def _choose(ring: Ring, belief: Array, greedy: bool, uniform: float) -> int:
     return best if kind(ring) == MAX else pick(belief, uniform)
 
 
+@inline
+def _fetch_waiting(known: Known, wiring: Wiring, weights: Weights, run: Decimation) -> None:
+    """Ask the processor for what the next two variables in the queue will read."""
+    soon, later = (
+        run.queue[run.counters[HEAD] % len(run.queue)],
+        run.queue[(run.counters[HEAD] + 1) % len(run.queue)],
+    )
+    fetch_slots(wiring, later)
+    prefetch(wiring.first_state, later)
+    fetch_factors(known, wiring, weights.factors, soon, run.messages)
+    prefetch(weights.sites, wiring.first_state[soon])
+    for slot in slots_of(wiring, soon):
+        prefetch(scope_of(wiring, slot), 0)
+
+
 @kernel
 def decimate(
     ring: Ring,
@@ -87,6 +105,8 @@ def decimate(
             counters[HEAD] += 1
             if run.states[variable] != QUEUED:  # fixed while it waited
                 continue
+            if len(run.messages) > CACHED and counters[HEAD] + 1 < counters[TAIL]:
+                _fetch_waiting(known, wiring, weights, run)
         status = gather(ring, known, wiring, weights, variable, run.messages, scratch)
         if status != FINE:
             return status
@@ -122,6 +142,7 @@ def decimate(
                     if other != variable and run.states[other] == FREE:
                         run.states[other], run.queue[counters[TAIL] % n] = QUEUED, other
                         counters[TAIL] += 1
+                        prefetch(wiring.first_slot, other)
     return FINE
 
 
@@ -146,16 +167,22 @@ def fix_all(
     run = Decimation(order.copy(), messages_in(ring, messages), states, queue, sureness, counters)
     fixed, scratch = (ring, layout.known, layout.wiring, weights_in(ring, layout), run), layout.scratch()
     while (done := int(counters[FIXED])) < n:
-        if greedy:
-            rest = run.order[done:]
-            rest[:] = rest[np.argsort(-sureness[rest].round(6), kind="stable")]
         until = min(n, done + 1 + n // ROUNDS) if greedy else n
+        if greedy:
+            _surest_first(run.order[done:], sureness, until - done)
         status = decimate(*fixed, ~key if greedy else key, tolerance, most_updates, until, scratch)
         if status == CONTRADICTION:
             return None
         if status == OUT_OF_RANGE:
             return fix_all(log_ring(layout), layout, messages, order, key, tolerance, most_updates, certainty)
     return run
+
+
+def _surest_first(order: Array, certainty: Array, count: int) -> None:
+    """Sort the `count` surest variables to the front. Equals keep their order."""
+    doubts = -certainty[order].round(6)
+    leads = doubts <= np.partition(doubts, count - 1)[count - 1]
+    order[:] = np.append(order[leads][np.argsort(doubts[leads], kind="stable")], order[~leads])
 
 
 class MaxProductResult(SweptResult, by_value=False):

@@ -3,6 +3,7 @@
 Those act through the mean marginal n alone: each variable feels h(s) = Σ_axes (M / N) ⟨ln ψ(s, others)⟩_n.
 """
 
+from functools import reduce
 from math import exp
 from typing import Any
 
@@ -66,7 +67,17 @@ def _sweep_in_field(
             for variable in variables:
                 weights.sites[variable * q + state] = times(ring, own_sites[variable * q + state], field)
         outcome = sweep_variables(
-            ring, known, wiring, weights, variables, damping, seen, messages, beliefs, scratch
+            ring,
+            known,
+            wiring,
+            weights,
+            order[first:],
+            len(variables),
+            damping,
+            seen,
+            messages,
+            beliefs,
+            scratch,
         )
         change, skipped, contradiction = (
             max(change, outcome[0]),
@@ -84,10 +95,23 @@ def _sweep_in_field(
     return change, skipped, contradiction
 
 
-def _field(table: Array, mean: Array) -> Array:
-    while table.ndim > 1:
-        table = table @ mean
-    return table
+def _tables(graph: FactorGraph) -> dict[str, Array]:
+    """For each mean field, the table that contracts with the mean marginal to it."""
+    tables = {}
+    for name in graph.mean_fields:
+        table = graph.banks[name].tables[0] * len(graph.groups[name]) / graph.n
+        tables[name] = np.sum([np.moveaxis(table, axis, 0) for axis in range(table.ndim)], axis=0)
+    return tables
+
+
+def with_site_fields(graph: FactorGraph, mean: Array) -> FactorGraph:
+    """Each mean field as a site term, at this `mean` marginal, less what the sites count more than once."""
+    groups = dict(graph.groups)
+    for name, table in _tables(graph).items():
+        field = reduce(np.matmul, [mean] * (table.ndim - 1), table)
+        field -= (1 - 1 / table.ndim) * (field @ mean)
+        groups[name] = FactorGroup(Table(), np.arange(graph.n), log_table=field[np.newaxis])
+    return attrs.evolve(graph, groups=groups)
 
 
 class MeanFieldSweeper(CavitySweeper):
@@ -97,14 +121,11 @@ class MeanFieldSweeper(CavitySweeper):
 
     def __init__(self, graph: FactorGraph, messages: Categorical | None) -> None:
         super().__init__(graph.without_mean_fields, messages, threads=1, maximise=False)
-        self.tables, q = {}, int(graph.cardinalities[0])
-        for name in graph.mean_fields:
-            table = graph.banks[name].tables[0] * len(graph.groups[name]) / graph.n
-            self.tables[name] = np.sum([np.moveaxis(table, axis, 0) for axis in range(table.ndim)], axis=0)
-        arity = max(table.ndim for table in self.tables.values())
-        lifted = [table.reshape(*table.shape, *[1] * (arity - table.ndim)) for table in self.tables.values()]
+        self.whole, tables, q = graph, _tables(graph).values(), int(graph.cardinalities[0])
+        arity = max(table.ndim for table in tables)
+        lifted = [table.reshape(*table.shape, *[1] * (arity - table.ndim)) for table in tables]
         self._table = sum(lifted, np.zeros([q] * arity)).ravel()
-        self._counted, self._order = np.full((graph.n, q), 1 / q), self.graph.layout.sweep_order
+        self._counted, self._order = np.full((graph.n, q), 1 / q), np.arange(graph.n)
         if messages is not None:
             self._counted[self.graph.layout.wiring.variables] = messages.probabilities
 
@@ -123,11 +144,5 @@ class MeanFieldSweeper(CavitySweeper):
         return [_sweep_in_field(*arguments)]
 
     def result(self, **report: Any) -> BeliefResult | MaxProductResult:
-        """On a graph that has each mean field as a site term, less what the sites count more than once."""
-        mean, groups = self._counted.mean(axis=0), dict(self.graph.groups)
-        for name, table in self.tables.items():
-            field = _field(table, mean)
-            field -= (1 - 1 / table.ndim) * (field @ mean)
-            groups[name] = FactorGroup(Table(), np.arange(self.graph.n), log_table=field[np.newaxis])
-        graph = attrs.evolve(self.graph, groups=groups)
+        graph = with_site_fields(self.whole, self._counted.mean(axis=0))
         return BeliefResult(graph=graph, beliefs=self.beliefs(), sweeper=self, **report)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from factorgraph.ansatz.base import Ansatz, Sweeper
-from factorgraph.ansatz.bethe import BeliefResult
+from factorgraph.ansatz.bethe import BeliefResult, bethe_log_partition
 from factorgraph.ansatz.cavities import CavitySweeper
-from factorgraph.ansatz.mean_field import MeanFieldSweeper
+from factorgraph.ansatz.mean_field import MeanFieldSweeper, with_site_fields
 from factorgraph.ansatz.ratios import RatioSweeper
 from factorgraph.ansatz.rs_ensemble import solve_posterior, solve_root, stability_of
 from factorgraph.ansatz.tile_sweeps import TileSweeper
@@ -63,6 +63,21 @@ class RS(Ansatz):
         return EnsembleResult(ansatz=self, stability=stability, trouble=trouble, **figures(solution))
 
 
+def log_partition_near(graph: FactorGraph, result: BeliefResult) -> float:
+    """Bethe's ln Z at the messages of a `result` on a graph with nearly the same weights: right to first order."""
+    if graph.mean_fields:
+        graph = with_site_fields(graph, np.asarray(result.marginals).mean(axis=0))
+    return bethe_log_partition(graph.layout, _continued(graph, result))
+
+
+def _continued(graph: FactorGraph, result: MarginalResult) -> Categorical:
+    """Its messages if the half-edges are the same, and else its marginals."""
+    senders = graph.layout.wiring.variables
+    if isinstance(result, BeliefResult) and np.array_equal(result.graph.layout.wiring.variables, senders):
+        return result.messages
+    return result.beliefs.take(senders)
+
+
 def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) -> Categorical:
     layout = graph.layout
     rows, senders = layout.messages, layout.wiring.variables
@@ -82,11 +97,7 @@ def starting_messages(graph: FactorGraph, start: Any, rng: np.random.Generator) 
         case Categorical() if np.array_equal(start.rows.sizes, rows.sizes):
             return start
         case MarginalResult() if np.array_equal(start.graph.cardinalities, graph.cardinalities):
-            if isinstance(start, BeliefResult) and np.array_equal(
-                start.graph.layout.wiring.variables, senders
-            ):
-                return start.messages
-            return start.beliefs.take(senders)
+            return _continued(graph, start)
         case Categorical() | MarginalResult():
             raise InputError("this warm start comes from a graph with other variables or factors")
     raise InputError(

@@ -6,8 +6,8 @@ import numpy as np
 
 from factorgraph.ansatz.base import CategoricalSweeper
 from factorgraph.ansatz.bethe import BeliefResult
-from factorgraph.ansatz.cavities import CavitySweeper, kick_noise
-from factorgraph.arrays import Array, aligned, log
+from factorgraph.ansatz.cavities import CavitySweeper, kick_factors
+from factorgraph.arrays import Array, Segments, aligned, log
 from factorgraph.graph import FactorGraph
 from factorgraph.kernels.jit import inline, kernel, known_or, prefetch, window
 from factorgraph.kernels.lanes import (
@@ -203,7 +203,7 @@ class TileSweeper(CategoricalSweeper):
         if self._successor:
             self._successor.kick(size, rng)
         else:
-            self._messages *= np.exp(kick_noise(size, np.arange(len(self._messages)) % self.q, rng))
+            self._messages *= kick_factors(size, Segments.even(self.tiled.size, self.q), rng)
 
     def messages(self) -> Categorical:
         if self._successor:

@@ -155,6 +155,8 @@ def _any(builder: Any, condition: Any) -> Any:
 
 
 _define(any_lane, 1, _any, types.boolean)
+type_callable(any_lane)(lambda _: lambda a: types.boolean(a) if a == types.boolean else None)
+lower_builtin(any_lane, types.Boolean)(lambda _, __, ___, values: values[0])
 # Added to 2^52, a whole number fills the lowest bits. Vector units before AVX-512 have no such conversion.
 _WHOLE = 2.0**52
 

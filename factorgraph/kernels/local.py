@@ -17,6 +17,7 @@ from factorgraph.kernels.jit import inline, known_or, prefetch, registers, view,
 from factorgraph.kernels.rules import TABLE, binary_message, pair_message, table_message
 from factorgraph.kernels.semiring import LINEAR, Ring, blend, kind, largest_change, normalise, times
 from factorgraph.kernels.wiring import (
+    SLOT,
     Known,
     Wiring,
     count_states,
@@ -27,6 +28,11 @@ from factorgraph.kernels.wiring import (
 
 HUB = 16
 """A variable in more factors normalises what they send, so that the product stays in range."""
+
+CACHED, AHEAD = 2**16, 4
+"""Arrays of more numbers than the cache holds are fetched some variables ahead."""
+
+SLOTS_PER_LINE = 64 // SLOT.itemsize
 
 FINE, CONTRADICTION, OUT_OF_RANGE = range(3)
 
@@ -80,14 +86,22 @@ def factor_message(
 
 
 @inline
-def fetch_ahead(known: Known, wiring: Wiring, weights: Array, variable: int, messages: Array) -> None:
+def fetch_slots(wiring: Wiring, variable: int) -> None:
+    """Ask the processor for what `fetch_factors` reads."""
+    ends = window(wiring.first_slot, variable, 2)
+    for slot in range(ends[0], ends[1] + SLOTS_PER_LINE - 1, SLOTS_PER_LINE):
+        prefetch(wiring.slots, slot)
+
+
+@inline
+def fetch_factors(known: Known, wiring: Wiring, weights: Array, variable: int, messages: Array) -> None:
     """Ask the processor for what the variable's factors hold."""
     slots = slots_of(wiring, variable)
     for number in range(len(slots)):
         port = port_of(known, wiring, slots[np.uint64(number)])
         prefetch(messages, port.start)
         prefetch(messages, port.start + port.width - 1)
-        if len(weights) > 2**16:
+        if len(weights) > CACHED:
             for quarter in range(4):
                 prefetch(weights, port.first_weight + (quarter * 86 * (port.entries - 1) >> 8))
 

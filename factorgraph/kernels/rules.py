@@ -38,15 +38,24 @@ def next_entry(rule: int, weights: Array, axis: int, entry: Any, size: int, stat
 
 
 @kernel
-def find_entries(
-    rule: int, shape: Array, weights: Array, rows: Array, scopes: Array, states: Array, entries: Array
-) -> None:
-    """The entry (M,) that `states` (n,) select in each factor of `scopes` (M, k), which has `weights[rows]`."""
-    for factor in range(len(scopes)):
-        entry, own = 0, weights[rows[factor]]
-        for axis in range(len(shape)):
-            entry = next_entry(rule, own, axis, entry, shape[axis], states[scopes[factor, axis]])
-        entries[factor] = entry
+def sum_entries(rule: int, shape: Array, weights: Array, rows: Array, scopes: Array, states: Array) -> float:
+    """The sum of the entries that `states` (n,) select in the factors on `scopes` (M, k), which have `weights[rows]`.
+
+    It is taken in parts, which keeps the rounding small.
+    """
+    total = 0.0
+    for first in range(0, len(scopes), 1024):
+        part = 0.0
+        for factor in range(np.uint64(first), np.uint64(min(first + 1024, len(scopes)))):
+            entry, own, scope = 0, weights[np.uint32(rows[factor])], scopes[factor]
+            if rule == TABLE and len(shape) == 2:  # the usual case, without a loop
+                entry = states[np.uint32(scope[0])] * shape[1] + states[np.uint32(scope[1])]
+            else:
+                for axis in range(len(shape)):
+                    entry = next_entry(rule, own, axis, entry, shape[axis], states[np.uint32(scope[axis])])
+            part += own[np.uint64(entry)]
+        total += part
+    return total
 
 
 @inline

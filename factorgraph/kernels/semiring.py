@@ -1,7 +1,7 @@
 """Three arithmetics for one set of message-passing kernels.
 
 A kernel takes a ring as its first argument, and numba compiles it once for each ring's type.
-The arithmetic has no branch on a value, so that it serves lanes too.
+The arithmetic branches only on what holds in every lane, so that it serves lanes too.
 """
 
 from math import exp, inf, log, log1p
@@ -11,12 +11,15 @@ from numba.extending import overload
 
 from factorgraph.arrays import Array
 from factorgraph.kernels.jit import inline, known_or
-from factorgraph.kernels.lanes import where
+from factorgraph.kernels.lanes import any_lane, where
 
 LINEAR, LOG, MAX = range(3)
 
 LOWEST_LOG = -1e100
 """Where a log-weight that falls for ever comes to rest, so that it never turns into a true zero."""
+
+UNFELT = -40.0
+"""A term that is smaller by this logarithm is lost in the rounding of a sum."""
 
 
 class Linear(NamedTuple):
@@ -68,7 +71,7 @@ def add(ring: Ring, a: Any, b: Any) -> Any:
     if kind(ring) == LINEAR:
         return a + b
     high, low = max(a, b), min(a, b)
-    if kind(ring) == MAX:
+    if kind(ring) == MAX or not any_lane(low - high > UNFELT):
         return high
     return where(low == -inf, high, high + log1p(exp(low - high)))
 
