@@ -94,11 +94,11 @@ def pair_layout(layout: Layout) -> PairLayout:
 
 
 def _tiles(kinds: Array, degrees: Array, layout: Layout) -> Array:
-    """Cut each run of equal `kinds` into tiles of about 256 slots."""
+    """Cut each run of equal `kinds` into tiles of about 1024 slots."""
     starts = np.flatnonzero(np.diff(kinds, prepend=-1))
     lengths, degree = np.diff(starts, append=len(kinds)), degrees[starts]
     alone = (degree * layout.span + layout.site_span > WIDEST_PRODUCT) | (lengths < 4)
-    width = np.where(alone, 1, np.maximum(16, 256 // np.maximum(degree, 1) // 16 * 16))
+    width = np.where(alone, 1, np.maximum(16, 1024 // np.maximum(degree, 1) // 16 * 16))
     runs = Segments(-(-lengths // width))
     tiles = np.empty(runs.total, TILE)
     tiles["variable"] = runs.spread(starts) + runs.columns() * runs.spread(width)

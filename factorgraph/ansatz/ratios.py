@@ -36,7 +36,7 @@ def sweep_tiles(
 
     It reads r from `seen` and writes it to `ratios`, which are one array in a sweep in place.
     """
-    incoming, totals, largest = scratch[0], scratch[1], 0
+    incoming, totals, change = scratch[0], scratch[1], 0.0
     for tile in tiles:
         far, ahead, row = sources[tile.slot :], sources[tile.slot + LOOKAHEAD :], rows[tile.slot :]
         for slot in range(tile.count * tile.degree):
@@ -54,25 +54,28 @@ def sweep_tiles(
                 totals[slot] = total
         for run in range(runs):
             stored = ratios[tile.slot + run * length :][:length]
-            largest = max(largest, _store(totals, incoming[run * length :], damping, stored))
-    return float(np.int64(largest).view(np.float64))
+            change = _store(totals, incoming[run * length :], damping, stored, change)
+    return change
 
 
 @inline
-def _store(totals: Array, incoming: Array, damping: float, stored: Array) -> Any:
-    """Write totals / incoming, and return the bits of the largest change.
+def _store(totals: Array, incoming: Array, damping: float, stored: Array, change: float) -> float:
+    """Write totals / incoming, and return the larger of `change` and theirs. `incoming` gets the old messages.
 
-    Positive floats are ordered as their bits are, and a maximum of integers becomes vector code.
+    Few runs set a record, and the test for one needs no division.
     """
-    largest: Any = 0
+    record = False
     for slot in range(len(stored)):
         new, old = totals[slot] / incoming[slot], stored[slot]
-        largest = max(largest, np.float64(abs(new - old) / (new + old)).view(np.int64))
-        if damping:  # a mixture of the two probabilities
-            fresh, kept = (1 - damping) * (1 + old), damping * (1 + new)
-            new = (fresh * new + kept * old) / (fresh + kept)
-        stored[slot] = new
-    return largest
+        record |= abs(new - old) > change * (new + old)
+        stored[slot], incoming[slot] = new, old
+    for slot in range(len(stored) if record else 0):
+        change = max(change, abs(stored[slot] - incoming[slot]) / (stored[slot] + incoming[slot]))
+    for slot in range(len(stored) if damping else 0):  # a mixture of the two probabilities
+        new, old = stored[slot], incoming[slot]
+        fresh, kept = (1 - damping) * (1 + old), damping * (1 + new)
+        stored[slot] = (fresh * new + kept * old) / (fresh + kept)
+    return change
 
 
 class RatioSweeper(CategoricalSweeper):
