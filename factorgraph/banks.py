@@ -80,13 +80,10 @@ class Bank:
             return weights.reshape(len(weights), *self.shape)
         require_tables(len(weights), self.shape)
         states = np.indices(self.shape, np.uint8 if self.shape[0] == 2 else np.int32, sparse=True)
-        if self.rule == CLAUSE:
-            false_states = np.expand_dims(
-                (weights[:, 2:] == weights[:, :1]).T, tuple(range(2, 2 + len(states)))
-            )
-            second = reduce(np.logical_or, map(np.not_equal, states, false_states))
-        else:
-            second = reduce(np.bitwise_xor, states) != 0
+        if self.rule != CLAUSE:
+            return np.asarray(weights.take(reduce(np.bitwise_xor, states) != 0, axis=1, mode="clip"))
+        false_states = np.expand_dims((weights[:, 2:] == weights[:, :1]).T, tuple(range(2, 2 + len(states))))
+        second = reduce(np.logical_or, map(np.not_equal, states, false_states))
         return np.where(second, *(weights[:, entry].reshape(-1, *[1] * len(states)) for entry in (1, 0)))
 
     def turns(self) -> Array:

@@ -1,17 +1,19 @@
 """Reading and writing files."""
 
 import json
+import re
 import zipfile
 from unicodedata import normalize
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support import forests, loopy_graphs, run_python
 
 import factorgraph as fg
 from factorgraph import models
+from factorgraph.io.scanning import scan_table
 from factorgraph.io.text import Numbers
 from factorgraph.solvers import (
     AMP,
@@ -89,6 +91,7 @@ NAME = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Zl", "Zp"
         NAME.filter(lambda name: name == normalize("NFC", name.strip())), min_size=3, max_size=3, unique=True
     )
 )
+@example(names=["source", "target", "weight"])
 def test_names_survive_writing(folder, ending, names):
     names = ["=1+1", *(name for name in names if name != "=1+1")]
     network = fg.Network(
@@ -389,3 +392,18 @@ def test_names_and_signs_are_kept_as_the_file_has_them(saved):
     network = fg.read_network(saved("a.csv", "a,b\nb,c\nc,d\n"))
     for text in "a,red\nd,blue\n", "person;side\na;red\nd;blue\n", "label,node\nred,a\nblue,d\n":
         assert fg.read_labels(saved("labels.csv", text), network) == {0: "red", 3: "blue"}
+
+
+@given(st.text("07.-,\n ", max_size=24), st.integers(1, 3))
+@example("7,0\n0,70", 2)
+@example("7,0\n0,07", 2)
+@example("7,0,0\n7", 2)
+def test_the_fast_path_takes_just_the_tidy_tables(text, width):
+    rows = [line.split(",") for line in text.removesuffix("\n").split("\n")]
+    cell = re.compile(r"(?!0\d)-?(\d{1,15}\.?\d*|\.\d+)")
+    tidy = all(len(row) == width and all(map(cell.fullmatch, row)) for row in rows)
+    found = scan_table(b"title\n" + text.removesuffix("\n").encode() + b"\n", 6, 99, ",", width)
+    if tidy:
+        np.testing.assert_array_equal(found, [list(map(float, row)) for row in rows])
+    else:
+        assert found is None or re.search(r"\d{16}", text)

@@ -44,12 +44,20 @@ class Scratch(NamedTuple):
 
 
 @inline
+def _fetch_lanes(array: Array, start: int) -> None:
+    """Ask for WIDTH elements. Amid so many scattered reads, the processor does not foresee even a plain run."""
+    for line in range(0, WIDTH, 8):
+        prefetch(array, start + line)
+
+
+@inline
 def _factor_message(
     ring: Linear, size: Any, tiles: Tiles, number: int, seen: Array, scratch: Scratch, sent: Any
 ) -> None:
     step, q = tiles.steps[np.uint64(number)], known_or(size, len(sent))
     for axis in range(1, step.arity):
         sources = window(tiles.sources, step.source + (axis - 1) * WIDTH, WIDTH + LOOKAHEAD)
+        _fetch_lanes(sources, 4 * LOOKAHEAD)
         cavity = window(scratch.cavities, axis * q * WIDTH, q * WIDTH)
         for lane in range(WIDTH):
             ahead, message = (
@@ -120,6 +128,7 @@ def sweep_tiles(
     for tile in range(first, last):
         start, steps = tiles.first_step[tile], tiles.first_step[tile + 1] - tiles.first_step[tile]
         for state in range(q):
+            _fetch_lanes(beliefs, (tile * q + state) * WIDTH)
             site = lanes_at(tiles.sites[tile, state], 0)[0]
             products[state], running[state] = site, where(site == 0, 1.0, site)
         for step in range(steps):
@@ -128,6 +137,7 @@ def sweep_tiles(
             if steps > HUB:
                 normalise(ring, size, message, False)
             for state in range(q):
+                _fetch_lanes(messages, ((start + step) * q + state) * WIDTH)
                 before[np.uint64(q + state)] = before[state] * message[state]
                 running[state] *= where(message[state] == 0, 1.0, message[state])
         belief = window(products, steps * q, q)

@@ -58,8 +58,9 @@ def per_variable(result: Result) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def variable_names(graph: Any) -> list[Any]:
-    return list(range(graph.n)) if graph.names is None else np.array(list(graph.names), object).tolist()
+def variable_names(graph: Any) -> Array:
+    names = np.arange(graph.n) if graph.names is None else graph.names
+    return names if isinstance(names, np.ndarray) else np.array(list(names), object)
 
 
 def write_json(result: Result) -> Iterator[bytes]:

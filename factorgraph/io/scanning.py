@@ -77,21 +77,30 @@ def _count(codes: Array) -> int:
     return count
 
 
+@inline
+def _starts_badly(first: Any, second: Any) -> Any:
+    """Whether a cell is empty, or a name such as 007."""
+    return (first <= 32) | ((first == 48) & (second >= 48) & (second <= 57))
+
+
 @kernel
 def _blank_table(codes: Array, separator: int, width: int, blanked: Array) -> bool:
     """Whether each line has `width` tokens, with one separator and nothing else between them.
 
     `blanked` gets the text with spaces for separators.
     """
-    column, wrong, before, zero = 0, False, True, False
-    for at, code in enumerate(codes):
-        splits, ends = code == separator, code == 10
-        blanked[at] = 32 if splits else code
-        wrong |= (
-            (before & (splits | ends)) | (ends & (column != width - 1)) | ((code <= 32) & ~splits & ~ends)
-        )
-        wrong |= zero & (code >= 48) & (code <= 57)  # a name such as 007
-        column, before, zero = (column + splits) * (not ends), splits | ends, before & (code == 48)
+    wrong, column, mark = False, 0, np.uint8(separator)
+    for at in range(len(codes)):  # it looks only at neighbours, and so is vector code
+        blanked[at] = np.uint8(32) if codes[at] == mark else codes[at]
+        wrong |= (codes[at] <= 32) & (codes[at] != mark) & (codes[at] != 10)
+    for at in range(len(codes) - 2):
+        wrong |= (blanked[at] <= 32) & _starts_badly(blanked[at + 1], blanked[at + 2])
+    for code in codes:
+        column += (code == mark) - (code == 10) * (width - 1)
+        wrong |= (code == 10) & (column != 0)
+    if len(codes):
+        wrong |= _starts_badly(blanked[0], blanked[min(1, len(codes) - 1)])
+        wrong |= blanked[max(0, len(codes) - 2)] <= 32
     return not wrong
 
 
@@ -104,19 +113,19 @@ def _scan(codes: Array, powers: Array, values: Array) -> None:
         values[index], at = _number(codes, at, powers)
 
 
-def _pieces(data: bytes) -> list[Array]:
-    """Whole lines for each thread."""
+def _pieces(data: bytes, start: int = 0, end: int | None = None) -> list[Array]:
+    """Whole lines of `data[start:end]` for each thread."""
     data = data if data.endswith(b"\n") else data + b"\n"
-    parts = min(thread_count(None), 1 + len(data) // 2**18)
+    codes = np.frombuffer(data, np.uint8)[start:end]
+    parts = min(thread_count(None), 1 + len(codes) // 2**18)
     return np.split(
-        np.frombuffer(data, np.uint8),
-        [data.find(b"\n", len(data) * part // parts) + 1 for part in range(1, parts)],
+        codes, [data.find(b"\n", start + len(codes) * part // parts) + 1 - start for part in range(1, parts)]
     )
 
 
-def scan_table(data: bytes, separator: str, width: int) -> Array | None:
-    """The numbers (rows, width), if the text is nothing but a tidy table of them."""
-    jobs = [(piece, np.empty_like(piece)) for piece in _pieces(data)]
+def scan_table(data: bytes, start: int, end: int, separator: str, width: int) -> Array | None:
+    """The numbers (rows, width), if the lines `data[start:end]` are nothing but a tidy table of them."""
+    jobs = [(piece, np.empty_like(piece)) for piece in _pieces(data, start, end)]
     if not all(in_parallel(lambda job: _blank_table(job[0], ord(separator), width, job[1]), jobs)):
         return None
     values = _scan_pieces([read_only(blanked) for _, blanked in jobs])

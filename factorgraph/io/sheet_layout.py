@@ -20,9 +20,7 @@ class SheetLayout(NamedTuple):
     width: int
     header: list[str] | None
     first: int  # the number of lines above the rows
-    passed: list[
-        tuple[int, list[str]]
-    ]  # the titles and the header that were guessed, with their line numbers
+    passed: list[tuple[int, list[str]]]  # the titles and the header that were guessed, by line
 
 
 def heading_key(heading: str) -> str:
@@ -96,7 +94,8 @@ def find_layout(data: bytes, headings: set[str], header: bool | None) -> SheetLa
     if header or (
         header is None and _is_words(top) and (_has_heading(top, headings) or not _is_words(below))
     ):
-        return SheetLayout(separator, width, top, at, passed + [(at, top)] * (not header))
+        sure = header or (len(top) > 2 and all(heading_key(each) in headings for each in top))
+        return SheetLayout(separator, width, top, at, passed + [(at, top)] * (not sure))
     above = fields_of(comments.get(at - 1, ""), separator)
     named = len(above) == width and all(heading_key(each) in headings for each in above)
     return SheetLayout(separator, width, above if named else None, at - 1, passed)

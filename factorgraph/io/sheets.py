@@ -6,6 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -30,10 +31,11 @@ class Sheet:
         self.layout = layout = find_layout(data, headings, header)
         self.header, self._guessed = layout.header, header is None and layout.header is None
         end = len(data) - len(data[-999:]) + len(data[-999:].rstrip(b"\n")) + 1
-        self._body = data[sum(map(len, islice(io.BytesIO(data), layout.first))) : end]
+        start = sum(map(len, islice(io.BytesIO(data), layout.first)))
+        self._text = memoryview(data)[start:end]
         if (
-            len(self._body) > 2**20
-            and (tidy := scan_table(self._body, layout.separator, layout.width)) is not None
+            end - start > 2**20
+            and (tidy := scan_table(data, start, end, layout.separator, layout.width)) is not None
         ):
             self.lines: Array = np.arange(layout.first + 1, layout.first + 1 + len(tidy))
             self.columns: list[Any] = [pd.Series(column, copy=False) for column in tidy.T]
@@ -42,6 +44,10 @@ class Sheet:
         while len(self.columns) > 1 and self.columns[0].isna().all():  # the table starts further right
             self.columns.pop(0)
             self.header = self.header and self.header[1:]
+
+    @cached_property
+    def _body(self) -> bytes:
+        return bytes(self._text)
 
     def _read_as_text(self) -> None:
         import pandas as pd

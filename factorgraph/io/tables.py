@@ -154,7 +154,10 @@ def _plain_tables(graph: FactorGraph) -> Iterator[tuple[Array, Array]]:
             raise InputError(
                 f"{name!r} has a log-weight of size {extreme:.4g}, whose weight no file of floats holds"
             )
-        yield block.scopes, np.exp(block.bank.tables)[block.rows]
+        weights = np.exp(block.bank.tables)
+        if len(weights) < len(block.rows):  # so that the digits of a shared weight are found once
+            weights = np.array(list(map(repr, weights.ravel().tolist())), object).reshape(weights.shape)
+        yield block.scopes, weights[block.rows]
 
 
 def write_uai(graph: FactorGraph) -> Iterator[bytes]:
@@ -164,7 +167,7 @@ def write_uai(graph: FactorGraph) -> Iterator[bytes]:
     for scopes, _ in parts:
         yield from lines_of(np.full(len(scopes), scopes.shape[1]), scopes)
     for _, tables in parts:
-        yield from lines_of(tables.reshape(len(tables), -1), before=f"\n{tables[0].size}\n")
+        yield from lines_of(tables.reshape(len(tables), -1), before=f"\n{tables[:1].size}\n")
 
 
 def write_fg(graph: FactorGraph) -> Iterator[bytes]:
@@ -179,11 +182,9 @@ def write_fg(graph: FactorGraph) -> Iterator[bytes]:
     for scopes, tables in parts:
         sizes, entries = (
             " ".join(map(str, tables.shape[1:])),
-            "".join(f"{i} %r\n" for i in range(tables[0].size)),
+            "".join(f"{i} %s\n" for i in range(tables[:1].size)),
         )
-        pattern = (
-            f"\n{scopes.shape[1]}\n{' '.join(['%r'] * scopes.shape[1])}\n{sizes}\n{tables[0].size}\n{entries}"
-        )
+        pattern = f"\n{scopes.shape[1]}\n{' '.join(['%r'] * scopes.shape[1])}\n{sizes}\n{tables[:1].size}\n{entries}"
         for scope, table in zip(
             scopes.tolist(), tables.reshape(len(tables), -1, order="F").tolist(), strict=True
         ):

@@ -144,7 +144,7 @@ class Numbers:
 def lines_of(*columns: Array, before: str = "", after: str = "") -> Iterator[bytes]:
     """Columns of numbers (rows,) or (rows, k) as lines of text, with every digit that a float needs."""
     flat = [column for each in columns for column in (each.T if each.ndim == 2 else [each])]
-    pattern = before + " ".join(["%r"] * len(flat)) + after + "\n"
+    pattern = before + " ".join(["%s"] * len(flat)) + after + "\n"
     for first in range(0, len(columns[0]), 2**16):
         rows = zip(*(column[first : first + 2**16].tolist() for column in flat), strict=True)
         yield "".join([pattern % row for row in rows]).encode()
