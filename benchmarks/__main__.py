@@ -3,7 +3,7 @@
 import argparse
 import platform
 
-from benchmarks import dense, ensemble, files, harness, one_graph, structured, survey  # noqa: F401
+from benchmarks import dense, ensemble, files, floors, harness, one_graph, structured, survey  # noqa: F401
 
 # Importing a module registers its benchmarks.
 parser = argparse.ArgumentParser(description=__doc__)

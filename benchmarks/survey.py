@@ -69,7 +69,7 @@ def on_file(ending, make, **options):
         fg.write(f"input.{ending}", make(n))
         return f"input.{ending}"
 
-    return written, partial(fg.read, **options)
+    return written, lambda path: fg.read(path, **options)
 
 
 def command(line, make=None):
@@ -93,6 +93,7 @@ def signs(n):
 
 
 COUPLED, SAT = drawn(models.Ising(coupling=fg.Normal(0, 0.1))), drawn(models.KSAT(k=3, alpha=3.0))
+RANDOM_FIELD = models.Ising(coupling=0.3, field=fg.Normal(), graphs=fg.ErdosRenyi(4))
 SPHERE = dense(models.SphericalPSpin(p=3, beta=2.5, field=0.2))
 
 # The small size, what makes the input from a size, and what is timed on it.
@@ -108,7 +109,7 @@ CASES = {
     ),
     "BP, hard zeros (LDPC)": (3 * 10**4, drawn(models.LDPC(noise=0.07)), BP.run),
     "BP, block model": (10**4, drawn(models.StochasticBlockModel(q=4, c_in=30.0, c_out=4.0)), BP.run),
-    "BP, max-product": (10**4, lattice, BP.replace(max_product=True, damping=0.3, max_sweeps=100).run),
+    "BP, max-product": (10**4, drawn(RANDOM_FIELD), BP.replace(max_product=True).run),
     "BP, tiny graphs in a row": (
         100,
         int,
@@ -173,12 +174,23 @@ CASES = {
 }
 
 
-def measure(name, scale):
-    """In a process of its own. The small size runs twice, so that the second finds its kernels loaded."""
+def prepared(name, scale):
+    """The input of a case, after a run at the small size, which loads its kernels."""
     size, make, run = CASES[name]
     warnings.simplefilter("ignore")
     run(make(size))
-    given, outcomes = make(size * scale), []
+    return make(size * scale)
+
+
+def in_fresh_process(module, *arguments, **environment):
+    """What a module's `measure` prints, in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        code = f"from benchmarks.{module} import measure; import os; os.chdir({folder!r}); measure(*{arguments!r})"
+        return fresh(code, **environment)[1]
+
+
+def measure(name, scale):
+    given, run, outcomes = prepared(name, scale), CASES[name][2], []
     taken = seconds(lambda: outcomes.append(run(given)))
     print(
         json.dumps(
@@ -195,9 +207,7 @@ def measure(name, scale):
 def everything():
     """Seconds to a converged answer at a size and at ten times it, and the peak memory of the second process"""
     for name, (size, *_) in CASES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            code = f"from benchmarks.survey import measure; import os; os.chdir({folder!r}); measure({name!r}, {{}})"
-            small, large = (fresh(code.format(scale))[1] for scale in (1, 10))
+        small, large = (in_fresh_process("survey", name, scale) for scale in (1, 10))
         figures = (
             f"{small['seconds']:8.3f} s{large['seconds']:8.3f} s{large['seconds'] / small['seconds']:6.1f}x"
         )

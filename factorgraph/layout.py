@@ -8,6 +8,7 @@ import numpy as np
 from factorgraph.arrays import Array, Segments
 from factorgraph.banks import Block
 from factorgraph.errors import ContradictionError
+from factorgraph.kernels.jit import FEW
 from factorgraph.kernels.local import Scratch, Weights
 from factorgraph.kernels.wiring import (
     PORT,
@@ -88,10 +89,10 @@ class Layout:
 
     @cached_property
     def sweep_order(self) -> Array:
-        """By colour, and among neighbours in memory by degree, so that the processor foresees each loop's end."""
-        keys = (self.colours.astype(np.int64) * self.n + np.arange(self.n) // 4096 << 8) + self.degrees.clip(
-            max=255
-        )
+        """By colour, and among neighbours in memory by size, so that the processor foresees each loop's end."""
+        keys = self.colours.astype(np.int64) * self.n + np.arange(self.n) // 4096
+        for size in self.states.sizes, self.degrees:
+            keys = (keys << 5) + size.clip(max=31)
         return np.argsort(keys, kind="stable")
 
     @cached_property
@@ -152,8 +153,10 @@ class Layout:
     def known(self) -> Known:
         """Each answer is compiled apart, which pays only for a large graph."""
         q, first = self.states.width or 0, self.wiring.ports[:1]
-        if not 2 <= q <= 8 or len(self.wiring.variables) < 5000:
+        if len(self.wiring.variables) < 5000:
             return Known()
+        if not 2 <= q <= 8:
+            return Known(True) if self.states.sizes.max() <= FEW else Known()
         if len(self.blocks) > 1 or first["arity"][0] > 8:
             return Known((0,) * q)
         return Known((0,) * q, (0,) * first["arity"][0], (0,) * (first["rule"][0] + 1))

@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True, "_nrt": False}
 
+FEW = 0b111
+
 
 @cache
 def _fingerprint(module: str) -> str:
@@ -81,7 +83,10 @@ window = intrinsic(_window)
 
 def _known_or(_: Any, width: Any, states: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return arguments[1].type(len(width)) if isinstance(width, numba.types.UniTuple) else arguments[1]
+        given = arguments[1]
+        if isinstance(width, numba.types.Boolean):
+            return builder.and_(given, given.type(FEW))
+        return given.type(len(width)) if isinstance(width, numba.types.UniTuple) else given
 
     return numba.int64(width, numba.int64), generate
 
@@ -90,6 +95,7 @@ known_or = intrinsic(_known_or)
 """`known_or(width, states)` is a constant, the length of `width`, if that is a tuple, and else `states`.
 
 A loop unrolls only if the function that it is written in knows its length, so `width` is passed all the way down.
+A `width` of True promises at most FEW states, which spares a loop the prologue of vector code.
 """
 
 

@@ -41,7 +41,7 @@ class Known(NamedTuple):
     With these constants it unrolls the loops, drops the other rules, and keeps a message in registers.
     """
 
-    states: Any = 0  # of every variable
+    states: Any = 0  # of every variable, or True if they differ and are few
     arity: Any = 0  # of the only block
     rule: Any = 0  # of the only block, plus one
 
