@@ -12,7 +12,7 @@ from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
 from factorgraph.model import Model
 from factorgraph.planted import PlantedModel
-from factorgraph.roots import find_edge, find_zero
+from factorgraph.roots import find_zero
 from factorgraph.solvers.choice import run_on_ensemble
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
 from factorgraph.solvers.lines import Line, Parameter, converged
@@ -109,15 +109,15 @@ def find_branches(
 
 
 def _two_branches(
-    line: Line, starts: Any, solver: EnsembleSolver | None, ansatz: Ansatz | None, options: Any
-) -> Callable[[float], list[EnsembleResult]]:
-    """From a value on the line to the results of two starts."""
+    line: Line, starts: Any, ansatz: Ansatz | None, options: Any
+) -> Callable[[EnsembleSolver | None, float], list[EnsembleResult]]:
+    """From a solver and a value on the line to the results of two starts."""
     pair = list(default_starts(line(line.low)).values())[:2] if starts is None else starts
     if isinstance(pair, str | Mapping) or len(pair) != 2:
         raise InputError(f'starts must be a pair such as ("uninformed", "informed"), not {starts!r:.60}')
     known: dict[str, Any] = {}  # the prior of the last model, and its ansatz, so that its x is sought once
 
-    def results(value: float) -> Iterator[EnsembleResult]:
+    def results(solver: EnsembleSolver | None, value: float) -> Iterator[EnsembleResult]:
         model = line(value)
         prior = model.prior() if isinstance(model, PlantedModel) else None
         for start in pair:
@@ -127,7 +127,7 @@ def _two_branches(
             )
             known.update(prior=prior, ansatz=result.prior_ansatz)
 
-    return lambda value: list(results(value))
+    return lambda solver, value: list(results(solver, value))
 
 
 def find_crossing(
@@ -146,10 +146,10 @@ def find_crossing(
     They must be distinct all the way `between` the two values; `find_spinodal` tells how far they are.
     """
     line = Line(model, parameter, between)
-    pair = _two_branches(line, starts, solver, ansatz, options)
+    pair = _two_branches(line, starts, ansatz, options)
 
     def difference(value: float) -> Estimate:
-        one, other = map(converged, pair(value))
+        one, other = map(converged, pair(solver, value))
         if same_branch(one, other) and not (one.magnetisation - other.magnetisation).sign(SAME_ORDER):
             raise InputError(f"at {value:g} both starts reach one solution: search between the spinodals")
         gap: Estimate = one.free_entropy - other.free_entropy
@@ -176,10 +176,11 @@ def find_spinodal(
     The search bisects, by default down to 1/500 of the interval.
     """
     line = Line(model, parameter, between)
-    pair = _two_branches(line, starts, solver, ansatz, options)
-
-    def distinct(value: float) -> bool:
-        return not same_branch(*pair(value))
-
-    ends = line.ends(distinct, "the starts reach distinct solutions", "the starts reach one solution")
-    return find_edge(distinct, *ends, line.tolerance(tolerance, 2e-3))
+    return line.edge(
+        _two_branches(line, starts, ansatz, options),
+        lambda one, other: not same_branch(one, other),
+        solver,
+        line.tolerance(tolerance, 2e-3),
+        "the starts reach distinct solutions",
+        "the starts reach one solution",
+    )

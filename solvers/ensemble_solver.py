@@ -60,6 +60,10 @@ class EnsembleSolver(Solver):
             raise InputError("only a planted model has a prior")
         return self._solve(problem, checked_ansatz(RS() if ansatz is None else ansatz), start, prior)
 
+    def resized(self) -> "tuple[EnsembleSolver, float] | None":
+        """If it samples: one of another size, and how many times as far that misplaces the end of a branch."""
+        return None
+
     @abstractmethod
     def _solve(self, problem: Problem, ansatz: Ansatz, start: Any, prior: Any) -> Any: ...
 

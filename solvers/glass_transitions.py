@@ -12,20 +12,15 @@ from factorgraph.ansatz.glass import OneRSBResult
 from factorgraph.arrays import Array
 from factorgraph.errors import InputError
 from factorgraph.estimates import Estimate
-from factorgraph.roots import find_edge, find_end_of_positive
+from factorgraph.roots import find_end_of_positive
 from factorgraph.solvers.choice import run_on_ensemble
 from factorgraph.solvers.ensemble_solver import EnsembleSolver
 from factorgraph.solvers.lines import Line, Parameter
 
 
-def _complexities(line: Line, solver: EnsembleSolver | None, options: Any) -> Any:
-    """From a value on the line to the complexity at x = 1, or to None where there is one pure state."""
-
-    def complexity(value: float) -> Estimate | None:
-        result: OneRSBResult = run_on_ensemble(solver, line(value), OneRSB(x=1.0), brief=True, **options)
-        return result.complexity if result.is_glassy else None
-
-    return cache(complexity)
+def _at_one(solver: EnsembleSolver | None, model: Any, options: Any) -> OneRSBResult:
+    result: OneRSBResult = run_on_ensemble(solver, model, OneRSB(x=1.0), brief=True, **options)
+    return result
 
 
 def find_dynamical(
@@ -42,13 +37,14 @@ def find_dynamical(
     The search bisects, by default down to 1/200 of the interval. `options` go to the solver's `solve`.
     """
     line = Line(model, parameter, between)
-    complexity = _complexities(line, solver, options)
-
-    def is_split(value: float) -> bool:
-        return complexity(value) is not None
-
-    ends = line.ends(is_split, "the model has many pure states", "the model has one pure state")
-    return find_edge(is_split, *ends, line.tolerance(tolerance, 5e-3))
+    return line.edge(
+        lambda solver, value: [_at_one(solver, line(value), options)],
+        lambda result: result.is_glassy,
+        solver,
+        line.tolerance(tolerance, 5e-3),
+        "the model has many pure states",
+        "the model has one pure state",
+    )
 
 
 def find_condensation(
@@ -62,9 +58,14 @@ def find_condensation(
 ) -> Estimate:
     """Where the complexity at x = 1 turns negative: the Kauzmann transition, beyond which RS is wrong."""
     line = Line(model, parameter, between)
-    complexity = _complexities(line, solver, options)
+
+    @cache
+    def complexity(value: float) -> Estimate | None:
+        result = _at_one(solver, line(value), options)
+        return result.complexity if result.is_glassy else None
+
     ends = line.ends(
-        lambda value: (complexity(value) or 0) >= 0,
+        lambda value: float(complexity(value) or 0) >= 0,
         "the complexity is not negative",
         "the complexity is negative",
     )

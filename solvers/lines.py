@@ -1,12 +1,15 @@
 """A line of models along which a transition is sought."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from factorgraph.cavity.problem import Problem
 from factorgraph.errors import InputError, SolverError
+from factorgraph.estimates import Estimate
 from factorgraph.frozen import Frozen, check_number
 from factorgraph.results import Result
+from factorgraph.roots import find_edge
 
 Parameter = str | Callable[[float], Any]
 """The name of a model's parameter, such as "beta" or "graphs.degree", or a function from a value to a model."""
@@ -39,6 +42,32 @@ class Line:
                 f"{at_both if at_low else at_neither} at both ends of ({self.low:g}, {self.high:g})"
             )
         return (self.low, self.high) if at_low else (self.high, self.low)
+
+    def edge(
+        self,
+        solve: Callable[[Any, float], Sequence[Any]],
+        holds: Callable[..., bool],
+        solver: Any,
+        tolerance: float,
+        *refusals: str,
+    ) -> Estimate:
+        """Bisects for where a property of the results `solve(solver, value)` ceases to hold.
+
+        If the solver samples, a second search at another size tells its bias, which joins the error.
+        """
+        used = []
+
+        def holds_at(solver: Any, value: float) -> bool:
+            results = solve(solver, value)
+            used.append(results[0].solver)
+            return holds(*results)
+
+        ends = self.ends(partial(holds_at, solver), *refusals)
+        edge = find_edge(partial(holds_at, solver), *ends, tolerance)
+        if (resized := used[-1].resized()) is None:
+            return edge
+        other = find_edge(partial(holds_at, resized[0]), *ends, tolerance)
+        return edge + Estimate(0, (other.value - edge.value) / (resized[1] - 1))
 
     def tolerance(self, given: float | None, share: float) -> float:
         """As given, or a share of the line's length. A dense model is so cheap that its share is tiny."""

@@ -55,6 +55,11 @@ class PopulationDynamics(SparseSolver):
             )
         return Sampling(self, rng)
 
+    def resized(self) -> "tuple[PopulationDynamics, float]":
+        """Noise of variance 1 / size throws a population off its branch at a distance size^(-2/3) from the end."""
+        factor = 1 / 8 if self.size >= 4096 else 8
+        return self.replace(size=round(max(self.size, 256) * factor), error=None), factor ** (-2 / 3)
+
 
 class Sampling(Method):
     def __init__(self, settings: PopulationDynamics, rng: np.random.Generator) -> None:

@@ -138,3 +138,18 @@ def test_degenerate_graphs(solver, tables):
         assert result.log_partition == pytest.approx(np.log(tables.weights.sum()))
     else:
         assert (result.configuration < tables.cardinalities).all()
+
+
+@pytest.mark.parametrize("sizes", [(2, 3), (3, 4), (2, 8), (2, 12)], ids=str)
+@pytest.mark.parametrize("spread", [1.0, 100.0])
+def test_a_large_tree_is_exact_in_each_specialised_kernel(sizes, spread):
+    """Beside a triangle of ones, so that it is swept as a loopy graph."""
+    rng, n = np.random.default_rng(0), 2600
+    states = rng.integers(*sizes, n + 3)
+    edges = [[rng.integers(child), child] for child in range(1, n)]
+    factors = [(edge, spread * rng.normal(size=states[edge])) for edge in edges]
+    factors += [(edge, np.zeros(states[edge])) for edge in ([n, n + 1], [n + 1, n + 2], [n + 2, n])]
+    graph = fg.FactorGraph.from_tables(states, factors, logarithms=True)
+    result, exact = BP.replace(tolerance=1e-10).solve(graph), Exact().solve(graph)
+    assert result.log_partition == pytest.approx(exact.log_partition, rel=1e-11)
+    assert result.beliefs.flat_probabilities == pytest.approx(exact.beliefs.flat_probabilities, abs=1e-8)

@@ -22,6 +22,7 @@ from factorgraph.solvers import (
     PopulationDynamics,
     StateEvolution,
     draw_instance,
+    find_dynamical,
 )
 
 BETAS = st.sampled_from([0.0, 1e-9, 0.3, 5.0, 50.0]) | st.floats(0.01, 50)
@@ -259,3 +260,26 @@ def test_learning_admits_that_saturated_parameters_are_unknown(beta, kappa, degr
         result = solver.solve(model, data, ["kappa", "beta"])
     assert np.isfinite(result.log_evidence)
     assert result.doubts() or not result.converged
+
+
+def test_the_noise_of_inner_populations_is_told_and_flagged_when_large():
+    """The scatter of 12 runs has a relative error of 0.21, and the estimate is good to a factor of about 1.5."""
+    graph, ansatz = models.Ising(coupling=-1.2).draw(30, 0), fg.OneRSB(x=0.2, inner=256)
+    runs = [BeliefPropagation(seed=seed).solve(graph, ansatz, start="uniform") for seed in range(12)]
+    scatter = np.std([run.free_entropy for run in runs], ddof=1)
+    assert 0.4 < scatter / runs[0].free_entropy_noise < 2.5
+    frozen = models.Potts(q=3, coupling=50.0, graphs=fg.RandomRegular(2)).draw(12, 0)
+    for x in 0.3, None:
+        with pytest.warns(fg.ConvergenceWarning, match="raise OneRSB's inner"):
+            BeliefPropagation(seed=0).solve(frozen, fg.OneRSB(x=x))
+
+
+def test_the_error_of_a_sampled_bisection_covers_the_bias_of_a_small_population():
+    """The bias is about 0.012 here, ten times the last interval. The reference is an independent computation."""
+    found = find_dynamical(
+        None,
+        lambda t: models.DilutedPSpin(beta=1 / t),
+        (0.6, 0.9),
+        solver=PopulationDynamics(size=1000, seed=0),
+    )
+    assert abs(found.value - 0.7528) < 2 * found.error < 0.05

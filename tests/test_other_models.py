@@ -316,3 +316,11 @@ def test_a_failed_search_claims_nothing():
             models.Colouring(q=3, graphs=fg.RandomRegular(3)).draw(4, 0)
         )
     assert (result.found, result.solution, result.attempts) == (False, None, 3)
+
+
+def test_sharing_cavities_between_factors_changes_no_average():
+    """A population of 4,000 is written in runs of one block, and so shares none."""
+    model = models.KSAT(k=4, alpha=7.0)
+    alone, shared = (PopulationDynamics(size=size, seed=0).solve(model) for size in (4000, 25_000))
+    assert_agrees(shared.q, alone.q)
+    assert_agrees(shared.free_entropy, alone.free_entropy)

@@ -9,6 +9,11 @@ import time
 
 import pytest
 from support import ROOT, run_python
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import factorgraph as fg
+from factorgraph.models import Ising
+from factorgraph.solvers import PopulationDynamics
 
 SOLVE = """
 import factorgraph as fg
@@ -117,3 +122,17 @@ def test_an_install_runs_beside_a_users_own_models_py(tmp_path, source):
     (tmp_path / "models.py").write_text("mine = True")
     assert "overlap       0.8" in run("env/bin/factorgraph", "demo")
     assert run("env/bin/python", "-c", "import factorgraph.models, models; print(models.mine)") == "True\n"
+
+
+def test_a_population_leaves_the_threads_of_blas_as_it_found_them():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    model, inside = Ising(coupling=fg.Normal(), beta=0.3, field=1.0), []
+    watch = {"m": lambda law: inside.append(counts()) or law.weights}
+    PopulationDynamics(size=300, sweeps=8, seed=0).run(model)  # it loads all the libraries
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        PopulationDynamics(size=300, sweeps=8, seed=0).run(model, observables=watch)
+        assert {1} in inside
+        assert counts() == before == {2}

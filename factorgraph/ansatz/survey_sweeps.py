@@ -20,6 +20,9 @@ from factorgraph.symmetry import Symmetry
 BATCH = 2**18
 """The numbers in the cavities of one batch."""
 
+NOISIEST = 0.02
+"""A free entropy with a larger sampling error is flagged."""
+
 
 class _Port(NamedTuple):
     """One axis of one block. Messages go by half-edge, and then come those of the sites."""
@@ -43,8 +46,10 @@ class SurveyResult(SweptResult, MarginalResult, by_value=False):
     mean_log_weight: float
     noise: float
     """The size of the complexity's sampling error, which is zero for quadratures."""
+    free_entropy_noise: float
+    """The same for `free_entropy`."""
 
-    shown = ("sweeps", "x", "q0", "q1", "complexity", "free_entropy")
+    shown = ("sweeps", "x", "q0", "q1", "complexity", "free_entropy", "free_entropy_noise")
 
     @property
     def internal_free_entropy(self) -> float:
@@ -204,7 +209,15 @@ class SurveySweeper(CategoricalSweeper):
             totals += [node.log_z.sum(), node.divergence.sum(), terms["all"].sum()]
         replicated, divergence, log_weight = (totals / graph.n).tolist()
         q0, q1 = form.overlaps(sites, np.full(graph.n, 1 / graph.n)).tolist()
+        # A mean of weights z^x with the divergence D has a relative variance of about (e^2D - 1) / members.
+        variances = graph.layout.degrees * np.expm1(2 * sites[:, 1].clip(0, 100))
+        noise = form.noise * float(np.sqrt(variances.sum())) / (graph.n * form.x)
+        if noise > NOISIEST and not report["trouble"]:
+            report["trouble"] = (
+                f"sampling leaves an error of {noise:.2g} in the free entropy: raise OneRSB's inner"
+            )
         return SurveyResult(
+            free_entropy_noise=noise,
             graph=graph,
             sweeper=self,
             beliefs=Categorical(log(marginals).ravel(), graph.states),
