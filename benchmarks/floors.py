@@ -68,12 +68,13 @@ def _gather(values, places):
 @cache
 def price(kind, size=0):
     """Seconds for one unit of work. Memory is priced in an array of 2^`size` bytes."""
-    few, values = np.full(1024, 0.5), np.ones(max(2**size // 8, 2**12), np.int64)
+    few, values = np.full(1024, 0.5), np.ones(max(2**size // 8, 2**15), np.int64)
+    many = np.full(2**15, 0.5)
     places = np.random.default_rng(0).integers(len(values), size=2**21, dtype=np.uint32)
     run, units = {
         "operation": (lambda: _arithmetic(few, 0), 16_000 * len(few)),
         "division": (lambda: _arithmetic(few, 1), 1000 * len(few)),
-        "function": (lambda: np.exp(few), len(few)),
+        "function": (lambda: np.exp(many), len(many)),
         "character": (lambda: _digits(places.view(np.uint8)), places.nbytes),
         "byte": (lambda: np.add(values, 1, out=values), 2 * values.nbytes),
         "scattered": (lambda: _gather(values, places), len(places)),
@@ -106,13 +107,13 @@ def messages(layout, sweeps=1, ratios=False, tiled=False):
     for block in layout.blocks:
         count, bank = sweeps * block.scopes.size, block.bank
         numbers, others = 1 if ratios else sum(bank.shape) / block.arity, block.arity - 1
-        weights = bank.log_weights.shape[1] * (len(bank.log_weights) == len(block.rows))
+        weights = (bank.log_weights.shape[1] - ratios) * (len(bank.log_weights) == len(block.rows))
+        far, loose = _far(block), weights * (not (ratios or tiled))
         total += work(
             held,
-            byte=count * (16 * numbers + others * (8 * numbers + 4) + 8 * weights),
-            scattered=count
-            * _far(block)
-            * (others * ceil(numbers / 8) + ceil(weights / 8) * (not (ratios or tiled))),
+            byte=count
+            * (16 * numbers + 4 * others + 8 * weights + 8 * others * numbers * (1 - far) - 8 * loose * far),
+            scattered=count * far * (others * ceil(numbers / 8) + ceil(loose / 8)),
             operation=count * (_message_operations(bank.rule, bank.shape) + 6 * numbers),
             division=count * 2,
         )
@@ -123,7 +124,7 @@ def heat_bath(chain, sweeps, _, ratios=False):
     layout, total = chain.graph.layout, Counter()
     for block in layout.blocks:
         reads = sweeps * block.scopes.size * (block.arity - 1)
-        total += work(12 * block.scopes.size, byte=12 * reads, operation=reads * block.bank.shape[0])
+        total += work(8 * block.scopes.size, byte=8 * reads, operation=reads * block.bank.shape[0])
         total += work(layout.n * (1 if ratios else 4), scattered=reads * _far(block))
     return total + work(
         operation=sweeps * layout.n * RANDOM, function=sweeps * layout.states.total * (not ratios)
@@ -142,19 +143,22 @@ def elimination(run, **_):
     )
 
 
-def members(population, count, families=None, reused=False):
-    """`count` new members of some families. With none, as many products of members."""
-    ensemble, rows = population.ensemble, population.array.shape[1] - reused * population.first * population.q
-    inputs, total = sum(family.degree for family in ensemble.families), Counter()
-    for family in families or [None]:
-        products, factor = family.arity - 1 if family else 1, 0
-        if family:
-            own = _message_operations(family.truth.rule, family.truth.shape)
-            factor = (own + RANDOM) * (family.arity if population.tower.layers else 1)
-        reads = (
-            count * rows * inputs * (min(products, 1) if reused and inputs > MANY_INPUTS / 2 else products)
+def members(population, count, families=(None,), reused=False):
+    """`count` new members of the families with these numbers. For None, as many products of members."""
+    ensemble, total = population.ensemble, Counter()
+    rows = population.array.shape[1] - reused * population.first * population.q
+    for own in families:
+        laws, products, factor = ensemble.degree_laws(own), 1, 0
+        if own is not None:
+            truth, products = ensemble.families[own].truth, ensemble.families[own].arity - 1
+            factor = _message_operations(truth.rule, truth.shape) + RANDOM
+            factor *= len(truth.shape) if population.tower.layers else 1
+        if reused and sum(len(law) - 1 for law in laws) > MANY_INPUTS:
+            products = min(products, 1)
+        reads, columns = (
+            count * rows * products * sum(law @ np.arange(len(law)) for law in laws),
+            count * rows / population.q,
         )
-        columns = count * rows / population.q
         total += work(
             population.array.nbytes,
             byte=8 * (reads + count * rows),
@@ -190,7 +194,7 @@ def now(function):
 
 
 def _decimated(run, ring, layout, *_):
-    return lambda: messages(layout, 1 + run.counters[UPDATES] / layout.n)
+    return lambda: messages(layout, 1 + run.counters[UPDATES] / layout.n if run else 0)
 
 
 def _text(path, *_, **__):
@@ -209,15 +213,15 @@ WORK = {
     (Tempering, "advance"): now(tempering),
     (Elimination, "eliminate"): later(elimination),
     (Members, "renew"): later(
-        lambda own, share, **_: members(own, share * own.size, own.ensemble.families, True)
+        lambda own, share, **_: members(own, share * own.size, range(len(own.array)), True)
     ),
-    (Members, "sample_factors"): later(
-        lambda own, at, count: members(own, count, [own.ensemble.families[at]])
-    ),
+    (Members, "sample_factors"): later(lambda own, at, count: members(own, count, [at])),
     (Members, "sample_variables"): later(lambda own, _, count, *__: members(own, count)),
     (QuadratureForm, "multiply"): now(convolutions),
     (QuadratureForm, "_sent"): now(
-        lambda own, _, cases, *__: partial(work, operation=len(cases) * own.footprint * (ORDER + 1))
+        lambda _, factors, cases, *__: partial(
+            work, operation=len(cases) * factors.points.shape[1] * (ORDER + 1)
+        )
     ),
     (GaussianSweeper, "sweep"): later(lambda own, *_: dense(own, own.kinds, 100)),
     (OnsagerSweeper, "sweep"): later(lambda own, *_: dense(own, 0, 2)),

@@ -7,8 +7,22 @@ from numbers import Integral, Real
 from typing import Any, Self, dataclass_transform
 
 import attrs
+import numpy as np
 
 from factorgraph.errors import InputError
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, dict):
+        return {key: _comparable(each) for key, each in value.items()}
+    return tuple(map(_comparable, value)) if isinstance(value, list | tuple) else value
+
+
+def _comparing_arrays(_: type, fields: list[Any]) -> list[Any]:
+    """`==` on arrays has no truth value, and a model's parameter may be one."""
+    return [field.evolve(eq_key=field.eq_key or _comparable) for field in fields]
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(attrs.field,))
@@ -16,10 +30,9 @@ class Frozen:
     """Each subclass's annotated attributes become keyword arguments that can't be changed afterwards."""
 
     def __init_subclass__(cls, *, by_value: bool = True) -> None:
-        """`by_value=False` leaves comparing and printing to the class, as one that holds arrays must."""
-        attrs.frozen(
-            cls, slots=False, kw_only=True, auto_attribs=True, auto_detect=True, eq=by_value, repr=by_value
-        )
+        """`by_value=False` leaves comparing and printing to the class, as one that holds large arrays should."""
+        options: Any = {"slots": False, "kw_only": True, "auto_attribs": True, "auto_detect": True}
+        attrs.frozen(cls, eq=by_value, repr=by_value, field_transformer=_comparing_arrays, **options)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. A name such as "graphs.degree" reaches into a field."""

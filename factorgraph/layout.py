@@ -8,7 +8,7 @@ import numpy as np
 from factorgraph.arrays import Array, Segments
 from factorgraph.banks import Block
 from factorgraph.errors import ContradictionError
-from factorgraph.kernels.jit import FEW
+from factorgraph.kernels.jit import FEW_STATES
 from factorgraph.kernels.local import Scratch, Weights
 from factorgraph.kernels.wiring import (
     PORT,
@@ -156,7 +156,7 @@ class Layout:
         if len(self.wiring.variables) < 5000:
             return Known()
         if not 2 <= q <= 8:
-            return Known(True) if self.states.sizes.max() <= FEW else Known()
+            return Known(True) if self.states.sizes.max() <= FEW_STATES else Known()
         if len(self.blocks) > 1 or first["arity"][0] > 8:
             return Known((0,) * q)
         return Known((0,) * q, (0,) * first["arity"][0], (0,) * (first["rule"][0] + 1))

@@ -203,7 +203,21 @@ def energy_of(log_weight: float, inverse_temperature: float) -> float:
     return -log_weight / inverse_temperature
 
 
-class ThermodynamicResult(MarginalResult, by_value=False):
+class Energetics:
+    """For a result on a `graph` that knows its `free_entropy` and its `term_means`."""
+
+    @property
+    def energy(self: Any) -> float:
+        """Per variable: minus the mean log-weight, over the inverse temperature."""
+        return energy_of(sum(self.term_means.values()), self.graph.inverse_temperature)
+
+    @property
+    def entropy(self: Any) -> float:
+        """Per variable."""
+        return float(self.free_entropy - sum(self.term_means.values()))
+
+
+class ThermodynamicResult(MarginalResult, Energetics, by_value=False):
     """A result that knows ln Z and the factors' marginals. Each figure is computed when first asked for."""
 
     @cached_property
@@ -223,16 +237,6 @@ class ThermodynamicResult(MarginalResult, by_value=False):
     def free_entropy(self) -> float:
         """ln Z per variable."""
         return self.log_partition / self.graph.n
-
-    @property
-    def energy(self) -> float:
-        """Per variable: minus the mean log-weight, over the inverse temperature."""
-        return energy_of(sum(self.term_means.values()), self.graph.inverse_temperature)
-
-    @property
-    def entropy(self) -> float:
-        """Per variable."""
-        return self.free_entropy - sum(self.term_means.values())
 
     @overload
     def factor_marginals(self) -> list[Array]: ...

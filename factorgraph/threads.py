@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -34,7 +34,16 @@ def _pool(process: int) -> ThreadPoolExecutor:
 class _QuietLinearAlgebra:
     """While any thread is inside, BLAS uses no threads of its own. Idle, they would spin on the cores of ours."""
 
+    _limits: Any
+
     def __init__(self) -> None:
+        self._inside = 0
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """As a forked child must, which has none of the threads that were inside."""
+        if self._inside:
+            self._limits.restore_original_limits()
         self._lock, self._inside = threading.Lock(), 0
 
     def __enter__(self) -> None:
@@ -47,12 +56,14 @@ class _QuietLinearAlgebra:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._inside -= 1
+            self._inside = max(0, self._inside - 1)
             if not self._inside:
                 self._limits.restore_original_limits()
 
 
 one_blas_thread = _QuietLinearAlgebra()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=one_blas_thread.start_afresh)
 
 
 def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:

@@ -2,7 +2,8 @@
 
 Variables of one colour and of similar degrees form a *tile*. Each *step* of a tile holds one factor of one block for
 each of its variables, turned so that the variable is on the first axis. A variable that has run out of such factors
-gets one whose weights are all one. The place of a message is WIDTH · step + the variable's lane.
+gets one whose weights are all one, and which hears a spare message that no thread writes. The place of a message is
+WIDTH · step + the variable's lane, and the spare one comes last.
 """
 
 from typing import Any, NamedTuple
@@ -67,7 +68,7 @@ class TileLayout:
         of_port = np.repeat(np.arange(len(blocks)), [block.arity for block in blocks])
         _place(layout.wiring, self.lanes, firsts[:-1].reshape(tiles, -1), of_port, self.places, rows)
         heard, banks, first = (
-            np.zeros(sources.total + LOOKAHEAD, np.uint32),
+            np.full(sources.total + LOOKAHEAD, self.size, np.uint32),
             list[Array](),
             0,
         )

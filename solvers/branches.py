@@ -174,6 +174,7 @@ def find_spinodal(
     """Where two `starts` cease to reach distinct solutions, because one of them ends.
 
     The search bisects, by default down to 1/500 of the interval.
+    With populations it runs again, at another size, and the error includes the bias that this shows.
     """
     line = Line(model, parameter, between)
     return line.edge(

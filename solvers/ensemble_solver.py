@@ -1,7 +1,7 @@
 """What the solvers on the ensemble share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,9 +60,9 @@ class EnsembleSolver(Solver):
             raise InputError("only a planted model has a prior")
         return self._solve(problem, checked_ansatz(RS() if ansatz is None else ansatz), start, prior)
 
-    def resized(self) -> "tuple[EnsembleSolver, float] | None":
-        """If it samples: one of another size, and how many times as far that misplaces the end of a branch."""
-        return None
+    def resized(self) -> "Sequence[tuple[EnsembleSolver, float]]":
+        """If it samples: solvers of other sizes, cheapest first, each with its bias at a spinodal over our own."""
+        return []
 
     @abstractmethod
     def _solve(self, problem: Problem, ansatz: Ansatz, start: Any, prior: Any) -> Any: ...

@@ -35,6 +35,7 @@ def find_dynamical(
     """Where the 1RSB equations at x = 1 gain a solution with q1 > q0: the clustering threshold.
 
     The search bisects, by default down to 1/200 of the interval. `options` go to the solver's `solve`.
+    With populations it runs again, at another size, and the error includes the bias that this shows.
     """
     line = Line(model, parameter, between)
     return line.edge(

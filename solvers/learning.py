@@ -70,7 +70,7 @@ class _Likelihood:
 
     def at(self, values: Array, near: _Point | None = None, seed: int = 0) -> _Point:
         """Messages continue from those of a point `near`, unless symmetry alone could hold them there."""
-        *graphs, left_out = self._graphs(values, near)
+        *graphs, left_out = self._graphs(values, near if near and near.results[0].converged else None)
         results: list[Any] = [
             self.bp.replace(seed=seed).run(graph, start=old if old and _varies(old.marginals) else None)
             if graph

@@ -64,10 +64,13 @@ class Line:
 
         ends = self.ends(partial(holds_at, solver), *refusals)
         edge = find_edge(partial(holds_at, solver), *ends, tolerance)
-        if (resized := used[-1].resized()) is None:
-            return edge
-        other = find_edge(partial(holds_at, resized[0]), *ends, tolerance)
-        return edge + Estimate(0, (other.value - edge.value) / (resized[1] - 1))
+        bias = 0.0
+        for resized, ratio in used[-1].resized():
+            other = find_edge(partial(holds_at, resized), *ends, tolerance)
+            bias = max(bias, abs((other.value - edge.value) / (ratio - 1)))
+            if min(abs(other.value - end) for end in ends) > 2 * other.error:  # else its edge may lie beyond
+                break
+        return edge + Estimate(0, bias)
 
     def tolerance(self, given: float | None, share: float) -> float:
         """As given, or a share of the line's length. A dense model is so cheap that its share is tiny."""

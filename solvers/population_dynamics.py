@@ -55,10 +55,12 @@ class PopulationDynamics(SparseSolver):
             )
         return Sampling(self, rng)
 
-    def resized(self) -> "tuple[PopulationDynamics, float]":
+    def resized(self) -> "list[tuple[PopulationDynamics, float]]":
         """Noise of variance 1 / size throws a population off its branch at a distance size^(-2/3) from the end."""
-        factor = 1 / 8 if self.size >= 4096 else 8
-        return self.replace(size=round(max(self.size, 256) * factor), error=None), factor ** (-2 / 3)
+        return [
+            (self.replace(size=round(max(self.size, 256) * factor), error=None), factor ** (-2 / 3))
+            for factor in ((1 / 8, 8) if self.size >= 4096 else (8,))
+        ]
 
 
 class Sampling(Method):
@@ -131,13 +133,15 @@ def _population_of(solution: Solution | None) -> LayeredPopulation:
 
 class SampledSolution(Solution):
     def __init__(self, tower: Tower, relax: Callable[[], Relaxation]) -> None:
-        self.tower, self._relax = tower, relax
+        self.tower = tower
+        self._run: Relaxation | Callable[[], Relaxation] = relax
 
-    @cached_property
+    @property
     def relaxation(self) -> Relaxation:
-        relaxation = self._relax()
-        del self._relax
-        return relaxation
+        """Run when first asked for. A cached_property of Python 3.11 would lock out all other threads meanwhile."""
+        if not isinstance(self._run, Relaxation):
+            self._run = self._run()
+        return self._run
 
     @property
     def sweeps(self) -> int:

@@ -6,6 +6,7 @@ from scipy import optimize, stats
 from support import Tables, forests, ising_tables, loopy_graphs
 
 import factorgraph as fg
+from factorgraph import models
 from factorgraph.models import Ising, PlantedSpinGlass
 from factorgraph.solvers import BeliefPropagation, Exact, draw_instance
 
@@ -219,3 +220,12 @@ def test_ising_arrays_equal_their_tables():
     edges, couplings, fields = [[0, 1], [1, 2], [2, 0], [2, 3]], [0.5, -0.3, 0.2, 1.0], [0.1, 0, -0.4, 0.3]
     arrays = BP.solve(fg.FactorGraph.ising(edges, couplings, fields))
     assert_same(arrays, BP.solve(ising_tables(4, edges, couplings, fields).graph))
+
+
+def test_tiles_with_padding_give_the_same_bits_on_any_threads():
+    graph = models.Potts(q=4, coupling=fg.Normal(), graphs=fg.ErdosRenyi(6)).draw(30_000, 0)
+    one, *others = (
+        BeliefPropagation(seed=0, max_sweeps=4, threads=threads).run(graph, start="random").marginals
+        for threads in (1, 2, 3, 4)
+    )
+    assert all((one == other).all() for other in others)

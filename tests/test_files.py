@@ -407,3 +407,12 @@ def test_the_fast_path_takes_just_the_tidy_tables(text, width):
         np.testing.assert_array_equal(found, [list(map(float, row)) for row in rows])
     else:
         assert found is None or re.search(r"\d{16}", text)
+
+
+@pytest.mark.parametrize("names", [[(0, 0), (0, 1)], [np.int64(4), np.int64(7)], np.array([4, 7])], ids=repr)
+def test_names_that_are_no_text_are_written_as_they_are(folder, names):
+    result = Exact().solve(fg.Network(names, np.array([[0, 1]])).ising())
+    fg.write(folder / "named.json", result)
+    fg.write(folder / "named.csv", result)
+    assert json.loads((folder / "named.json").read_text())["variables"] == np.array(names).tolist()
+    assert len((folder / "named.csv").read_text().splitlines()) == 3

@@ -274,12 +274,11 @@ def test_the_noise_of_inner_populations_is_told_and_flagged_when_large():
             BeliefPropagation(seed=0).solve(frozen, fg.OneRSB(x=x))
 
 
-def test_the_error_of_a_sampled_bisection_covers_the_bias_of_a_small_population():
-    """The bias is about 0.012 here, ten times the last interval. The reference is an independent computation."""
-    found = find_dynamical(
-        None,
-        lambda t: models.DilutedPSpin(beta=1 / t),
-        (0.6, 0.9),
-        solver=PopulationDynamics(size=1000, seed=0),
-    )
+@pytest.mark.parametrize(
+    ("size", "between"), [(1000, (0.6, 0.9)), pytest.param(4096, (0.745, 0.78), marks=pytest.mark.slow)]
+)
+def test_the_error_of_a_sampled_bisection_covers_the_bias_of_a_small_population(size, between):
+    """The bias is ten times the last interval or more. The reference is an independent computation."""
+    solver = PopulationDynamics(size=size, seed=0)
+    found = find_dynamical(None, lambda t: models.DilutedPSpin(beta=1 / t), between, solver=solver)
     assert abs(found.value - 0.7528) < 2 * found.error < 0.05

@@ -324,3 +324,52 @@ def test_sharing_cavities_between_factors_changes_no_average():
     alone, shared = (PopulationDynamics(size=size, seed=0).solve(model) for size in (4000, 25_000))
     assert_agrees(shared.q, alone.q)
     assert_agrees(shared.free_entropy, alone.free_entropy)
+
+
+class Weighted(fg.Model):
+    weights: np.ndarray
+
+    def terms(self):
+        return {
+            "bond": fg.Term(fg.RandomRegular(3), fg.Product(self.weights[0])),
+            "site": fg.Term(fg.Sites(), fg.Product(self.weights[1])),
+        }
+
+
+class PlantedInWeighted(fg.PlantedModel):
+    kappa: float
+    beta: float
+
+    def prior(self):
+        return Weighted(weights=np.array([self.kappa, 0.1]))
+
+    def observations(self):
+        return {
+            "sign": fg.Observe(
+                "bond", lambda s, t: fg.Choice([-1, 1], log_weight=lambda y: self.beta * y * s * t)
+            )
+        }
+
+
+def test_a_prior_may_have_an_array_as_its_parameter():
+    model = PlantedInWeighted(kappa=0.3, beta=1.2)
+    assert model.prior() == model.prior() != model.replace(kappa=0.2).prior()
+    instance = draw_instance(model, 400, seed=0, signal_of=draw_instance(model, 400, seed=1))
+    assert_agrees(MaximumLikelihood(seed=0).solve(model, instance.observations).parameters["kappa"], 0.3)
+
+
+def test_learning_goes_on_converging_a_prior_that_it_does_not_change():
+    class InRandomFields(PlantedInWeighted):
+        def prior(self):
+            return models.Ising(coupling=self.kappa, field=fg.Normal(0, 0.3))
+
+    model = InRandomFields(kappa=0.9, beta=1.0)
+    data, hasty = (
+        draw_instance(model, 400, seed=0).observations,
+        BeliefPropagation(tolerance=1e-5, max_sweeps=8),
+    )
+    assert (
+        MaximumLikelihood(seed=0, starts=1, propagation=hasty)
+        .solve(model.replace(beta=0.5), data, ["beta"])
+        .converged
+    )

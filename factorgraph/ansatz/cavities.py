@@ -51,8 +51,8 @@ def sweep_variables(
 ) -> tuple[float, bool, int]:
     """Update the first `count` of `variables` in turn, reading messages from `seen` and writing them to `messages`.
 
-    It returns the largest change, whether a variable was skipped as out of the ring's range, and the
-    first one that met a contradiction, or -1.
+    The others are only fetched ahead. It returns the largest change, whether a variable was skipped as out of the
+    ring's range, and the first one that met a contradiction, or -1.
     """
     change, skipped, contradiction = 0.0, False, -1
     for place, variable in enumerate(variables[:count]):

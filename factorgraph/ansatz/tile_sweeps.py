@@ -170,7 +170,7 @@ class TileSweeper(CategoricalSweeper):
     ) -> None:
         self.graph, self.tiled, self.ring, self.threads = graph, tiled, ring, threads
         tiles, self.q, self._from_scratch = tiled.tiles, tiled.tiles.sites.shape[1], messages is None
-        self._messages, self._beliefs = aligned(tiled.size * self.q), aligned(tiles.sites.size)
+        self._messages, self._beliefs = aligned((tiled.size + 1) * self.q), aligned(tiles.sites.size)
         self._messages[:] = self._beliefs[:] = 1 / self.q
         if messages is not None:
             self._messages.reshape(-1, self.q)[tiled.places] = messages.probabilities
@@ -213,7 +213,7 @@ class TileSweeper(CategoricalSweeper):
         if self._successor:
             self._successor.kick(size, rng)
         else:
-            self._messages *= kick_factors(size, Segments.even(self.tiled.size, self.q), rng)
+            self._messages *= kick_factors(size, Segments.even(self.tiled.size + 1, self.q), rng)
 
     def messages(self) -> Categorical:
         if self._successor:

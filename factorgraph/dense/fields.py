@@ -13,7 +13,7 @@ from factorgraph.dense.sites import Moments, require_weak, site_of, solve_sites
 from factorgraph.dense.starts import frozen, read_start
 from factorgraph.errors import InputError, SolverError
 from factorgraph.graph import FactorGraph
-from factorgraph.results import energy_of
+from factorgraph.results import Energetics
 from factorgraph.starts import Informed
 
 
@@ -25,7 +25,7 @@ class Links(NamedTuple):
     between: float  # Σ J² (Π (h² + Δ⁽⁰⁾) - Π h²)
 
 
-class DenseResult(SweptResult, by_value=False):
+class DenseResult(SweptResult, Energetics, by_value=False):
     """A run on a dense graph. Variable i has the mean `magnetisations[i]`, and the figures are per variable."""
 
     x: float
@@ -73,14 +73,6 @@ class DenseResult(SweptResult, by_value=False):
     @property
     def internal_free_entropy(self) -> float:
         return self.free_entropy - self.complexity / self.x
-
-    @property
-    def energy(self) -> float:
-        return energy_of(sum(self.term_means.values()), self.graph.inverse_temperature)
-
-    @property
-    def entropy(self) -> float:
-        return self.free_entropy - sum(self.term_means.values())
 
 
 class FieldSweeper(Sweeper):

@@ -58,9 +58,11 @@ def per_variable(result: Result) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def variable_names(graph: Any) -> Array:
+def variable_names(graph: Any) -> Array | list[Any]:
+    """Whole numbers stay an array, which is written faster."""
     names = np.arange(graph.n) if graph.names is None else graph.names
-    return names if isinstance(names, np.ndarray) else np.array(list(names), object)
+    numbered = isinstance(names, np.ndarray) and names.ndim == 1 and names.dtype.kind in "iu"
+    return names if numbered else np.array(list(names), object).tolist()
 
 
 def write_json(result: Result) -> Iterator[bytes]:

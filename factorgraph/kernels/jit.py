@@ -20,7 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True, "_nrt": False}
 
-FEW = 0b111
+FEW_STATES = 0b111
+"""A mask of bits, and so one less than a power of two."""
 
 
 @cache
@@ -85,7 +86,7 @@ def _known_or(_: Any, width: Any, states: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         given = arguments[1]
         if isinstance(width, numba.types.Boolean):
-            return builder.and_(given, given.type(FEW))
+            return builder.and_(given, given.type(FEW_STATES))
         return given.type(len(width)) if isinstance(width, numba.types.UniTuple) else given
 
     return numba.int64(width, numba.int64), generate
@@ -95,7 +96,7 @@ known_or = intrinsic(_known_or)
 """`known_or(width, states)` is a constant, the length of `width`, if that is a tuple, and else `states`.
 
 A loop unrolls only if the function that it is written in knows its length, so `width` is passed all the way down.
-A `width` of True promises at most FEW states, which spares a loop the prologue of vector code.
+A `width` of True promises at most FEW_STATES, which spares a loop the prologue of vector code.
 """
 
 
