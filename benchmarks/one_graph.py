@@ -135,7 +135,11 @@ from factorgraph.models import Ising
 from factorgraph.solvers import BeliefPropagation
 BeliefPropagation().solve(Ising(coupling=0.3, field=0.1).draw(100)).free_entropy
 """
-    for label, code in ("a small graph", small), ("factorgraph demo", DEMO):
+    given = small.replace(
+        "Ising(coupling=0.3, field=0.1).draw(100)", "fg.FactorGraph.ising([[0, 1], [1, 2], [2, 0]], 0.3, 0.1)"
+    )
+    cases = ("a small graph from arrays", "import factorgraph as fg" + given), ("a small drawn graph", small)
+    for label, code in *cases, ("factorgraph demo", DEMO):
         with tempfile.TemporaryDirectory() as cache:
             report(f"{label}, first run", fresh(code, NUMBA_CACHE_DIR=cache)[0], "s")
             report(f"{label}, later runs", min(fresh(code, NUMBA_CACHE_DIR=cache)[0] for _ in range(3)), "s")
