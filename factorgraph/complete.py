@@ -11,7 +11,7 @@ from factorgraph.arrays import Array, read_only
 from factorgraph.errors import TooLargeError
 from factorgraph.kernels.jit import inline, kernel, summing, window
 from factorgraph.limits import require_memory, require_room
-from factorgraph.threads import in_parallel
+from factorgraph.threads import in_threads
 
 SHARES, SMALLEST_SHARE = 16, 2**18
 """Sums are taken in at most this many parts, however many threads there are, so that they round alike."""
@@ -131,15 +131,14 @@ def contract(
     parts, firsts = scopes.parts if isinstance(scopes, AllScopes) else (parts_of(len(scopes)), [])
     sums, values = np.zeros((len(parts), n + 8)), np.array(values, float)
 
-    def work(numbers: range) -> None:
-        for each in numbers:
-            shared = couplings[parts[each]], squared, values, sums[each]
-            if isinstance(scopes, AllScopes):
-                _contract_rows(np.arange(arity - 1) + firsts[each], *shared)
-            else:
-                _contract_scopes(scopes[parts[each]], *shared)
+    def work(each: int) -> None:
+        shared = couplings[parts[each]], squared, values, sums[each]
+        if isinstance(scopes, AllScopes):
+            _contract_rows(np.arange(arity - 1) + firsts[each], *shared)
+        else:
+            _contract_scopes(scopes[parts[each]], *shared)
 
-    in_parallel(work, [range(thread, len(parts), threads) for thread in range(min(threads, len(parts)))])
+    in_threads(work, range(len(parts)), threads)
     return np.asarray(sums[:, :n].sum(axis=0))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph.arrays import Array
 from factorgraph.errors import InputError
-from factorgraph.scopes import repeated, repeats_a_variable, scope_keys
+from factorgraph.scopes import later_twins, repeats_a_variable
 
 RARE = 2000
 """Defects count as rare in a random matching if there are this many half-edges to each."""
@@ -34,7 +34,7 @@ def distinct_scopes(n: int, count: int, arity: int, rng: np.random.Generator) ->
     scopes, again = np.empty((count, arity), np.int32), np.arange(count)
     while len(again):
         scopes[again] = _subsets(n, len(again), arity, rng)
-        again = _later_twins(scopes)
+        again = later_twins(scopes)
     return scopes
 
 
@@ -46,13 +46,6 @@ def _subsets(n: int, count: int, arity: int, rng: np.random.Generator) -> Array:
         drawn = rng.integers(top + 1, size=count, dtype=np.int32)
         sets[:, axis] = np.where((sets[:, :axis] == drawn[:, np.newaxis]).any(axis=1), top, drawn)
     return rng.permuted(sets, axis=1)
-
-
-def _later_twins(scopes: Array) -> Array:
-    """The scopes whose set of variables has occurred before."""
-    keys = scope_keys(scopes)
-    twins = repeated(keys)
-    return np.delete(twins, np.unique(keys[twins], return_index=True)[1])
 
 
 def scopes_with_degrees(degrees: Array, arity: int, rng: np.random.Generator) -> Array:
@@ -99,7 +92,7 @@ def _matched(degrees: Array, arity: int, rng: np.random.Generator) -> Array:
     while True:
         defective = np.flatnonzero(repeats_a_variable(scopes))
         if arity == 2:
-            defective = np.union1d(defective, _later_twins(scopes))
+            defective = np.union1d(defective, later_twins(scopes))
         if not len(defective):
             return scopes
         for here in defective * arity + rng.integers(arity, size=len(defective)):

@@ -85,3 +85,10 @@ def repeated(keys: Array) -> Array:
     ordered = np.sort(keys)
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
     return np.flatnonzero(np.isin(keys, twice)) if len(twice) else np.empty(0, np.int64)
+
+
+def later_twins(scopes: Array) -> Array:
+    """The scopes whose set of variables has occurred before."""
+    keys = scope_keys(scopes)
+    twins = repeated(keys)
+    return np.delete(twins, np.unique(keys[twins], return_index=True)[1])

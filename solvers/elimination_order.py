@@ -64,8 +64,9 @@ class _Neighbourhoods:
         """Join its neighbours and remove it. It returns them, and if it is to `recount`, all whose fill fell."""
         others, links = self.neighbours[variable], self._links
         touched = set(others)
-        for one in () if recount else others:
-            links.pop(one, None)
+        if not recount:
+            for one in others:
+                links.pop(one, None)
         for one in others:
             for end in others - self.neighbours[one] - {one}:
                 common = self.neighbours[one] & self.neighbours[end] if recount else set()

@@ -20,7 +20,7 @@ from factorgraph.limits import require_memory
 from factorgraph.pairs import suits_pairs
 from factorgraph.solvers.chains import STRONG_SPAN
 from factorgraph.solvers.tempering_kernels import Couplings, Replicas, temper
-from factorgraph.threads import in_parallel
+from factorgraph.threads import in_threads
 
 RUNG = 1.1
 """The most that neighbouring rungs differ, in standard deviations of the log-weight."""
@@ -99,22 +99,15 @@ class Tempering:
     def advance(self, sweeps: int, trading: bool = True) -> None:
         fixed, size = (self.layout.wiring, self.weights, self.pairs), self.ladders[0].states.size
 
-        def work(ladders: list[int]) -> None:
-            for each in ladders:
-                scratch = np.empty(2 * WIDTH * int(self.graph.cardinalities.max()))
-                temper(
-                    *fixed,
-                    self.ladders[each],
-                    self.key ^ (each + 1) << 40,
-                    self.sweeps,
-                    step,
-                    trading,
-                    scratch,
-                )
+        def work(each: int) -> None:
+            scratch = np.empty(2 * WIDTH * int(self.graph.cardinalities.max()))
+            temper(
+                *fixed, self.ladders[each], self.key ^ (each + 1) << 40, self.sweeps, step, trading, scratch
+            )
 
         for done in range(0, sweeps, per_call := max(1, UPDATES_PER_CALL // size)):
             step = min(per_call, sweeps - done)
-            in_parallel(work, [[0], [1]] if self.threads > 1 and step * size > 100_000 else [[0, 1]])
+            in_threads(work, range(2), self.threads if step * size > 100_000 else 1)
             self.sweeps += step
 
     def _fitted_ladder(self) -> Array:

@@ -157,7 +157,7 @@ class Ensemble:
         links = [family for family in self.families if family.arity > 1]
         banks = [bank for family in links for bank in (family.truth, family.assumed)]
         banks += [family.channel.likelihood for family in links if family.channel]
-        if self.shares is not None or any(bank.log_weights.min() == -np.inf for bank in banks):
+        if self.shares is not None or any(bank.has_zeros for bank in banks):
             return False
         growth = np.linalg.eigvals(self.branching * [family.arity - 1 for family in self.families])
         return bool(np.abs(growth).max(initial=0.0) <= 1 + 1e-9)

@@ -13,7 +13,7 @@ from factorgraph.graph import FactorGraph
 from factorgraph.kernels.jit import inline, kernel, window
 from factorgraph.limits import require_memory
 from factorgraph.messages import Gaussian, ReplicatedGaussian
-from factorgraph.threads import in_parallel
+from factorgraph.threads import in_threads
 
 TILE = 128
 """The factors that are updated together, as vector code."""
@@ -147,17 +147,12 @@ class GaussianSweeper(FieldSweeper):
         term, parts = self.terms[name], parts_of(len(self.terms[name].values))
         sums, links = np.zeros((len(parts), 3, self.graph.n + 8)), np.zeros((len(parts), 16 * measuring))
 
-        def work(numbers: range) -> None:
-            fixed = self.site, self.scopes[name], term.scale, term.values
+        def work(each: int) -> None:
+            fixed = self.site, self.scopes[name], term.scale, term.values, parts[each].start, parts[each].stop
             scratch = np.empty((term.arity + 1, 3, TILE))
-            for each in numbers:
-                ends = parts[each].start, parts[each].stop
-                sweep_factors(
-                    *fixed, *ends, self.fields, damping, self.sent[name], sums[each], links[each], scratch
-                )
+            sweep_factors(*fixed, self.fields, damping, self.sent[name], sums[each], links[each], scratch)
 
-        threads = min(self.threads, len(parts))
-        in_parallel(work, [range(thread, len(parts), threads) for thread in range(threads)])
+        in_threads(work, range(len(parts)), self.threads)
         return sums[..., : self.graph.n].sum(axis=0), links.sum(axis=0)[:3]
 
     def sweep(self, damping: float = 0.0, synchronous: bool = False) -> float:

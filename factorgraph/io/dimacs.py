@@ -15,7 +15,7 @@ from factorgraph.io.networks import Network
 from factorgraph.io.text import Numbers, lines_of, without_comments
 from factorgraph.kernels.rules import CLAUSE
 from factorgraph.limits import require_room
-from factorgraph.scopes import repeated, repeats_a_variable, scope_keys
+from factorgraph.scopes import later_twins, repeats_a_variable
 
 
 def _after_header(data: bytes, pattern: bytes, form: str) -> tuple[int, int, bytes]:
@@ -106,8 +106,7 @@ def read_col(data: bytes) -> Network:
         for line, text in enumerate(body.lower().split(b"\n"), 1):
             if text.strip() and not re.fullmatch(rb"\s*e\s*\d+\s+\d+\s*", text):
                 raise InputError(f"line {line} should read 'e VERTEX VERTEX', not {text[:40].decode()!r}")
-    twins = repeated(keys := scope_keys(edges.astype(np.int32)))
-    later = np.delete(twins, np.unique(keys[twins], return_index=True)[1])
+    later = later_twins(edges.astype(np.int32))
     distinct = np.delete(edges, later, axis=0) if len(later) else edges
     if count not in (len(edges), len(distinct)):
         raise InputError(f"the header announces {count:,} edges, and the file holds {len(edges):,}")
