@@ -41,7 +41,7 @@ class DecimationSearch(Solver):
     def solve(self, graph: FactorGraph) -> SearchResult:
         """It raises `ContradictionError` only where the constraints refute themselves before anything is fixed."""
         self._require_graph(graph)
-        if graph.blocks and all(np.isfinite(bank.log_weights).all() for bank in graph.banks.values()):
+        if graph.blocks and not any(bank.has_zeros for bank in graph.banks.values()):
             raise UnsupportedError(
                 "this graph has no constraint, so any configuration would do: for the likeliest one use Exact, or "
                 "BeliefPropagation with max_product"
